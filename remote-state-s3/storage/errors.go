@@ -1,0 +1,26 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The kinds of failure that the protocols tell apart, for use with errors.Is.
+// An error of none of these kinds is a refusal that waiting will not cure: a
+// missing bucket or table, a wrong region, a bad KMS key, expired credentials.
+var (
+	// ErrNotFound: the bucket exists and the key does not.
+	ErrNotFound = errors.New("no such object")
+	// ErrDeleted is ErrNotFound where a delete marker shows that there was an object.
+	ErrDeleted = fmt.Errorf("%w: it was deleted", ErrNotFound)
+	// ErrConflict: a condition did not hold, or a racing write got in its way.
+	ErrConflict = errors.New("the condition of the write did not hold")
+	// ErrUnsupported: the store does not implement a condition or an operation.
+	ErrUnsupported = errors.New("the store does not implement the request")
+	// ErrUnreachable: no answer, or only server errors, after all retries.
+	ErrUnreachable = errors.New("unreachable")
+	// ErrDenied: the caller lacks a permission.
+	ErrDenied = errors.New("access denied")
+	// ErrTooLarge: the object is past the caller's limit.
+	ErrTooLarge = errors.New("the object is too large")
+)

@@ -1,0 +1,122 @@
+package awsstore
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
+)
+
+// Unreachable reports whether an error from any AWS SDK client is an outage (no
+// DNS answer, a refused or broken connection, a timeout, a server error) rather
+// than a refusal. A bad certificate and a cancelled context are not outages.
+func Unreachable(err error) bool {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return false
+	}
+	if errors.Is(err, storage.ErrUnreachable) {
+		return true
+	}
+	if r := replyIn(err); r.status >= http.StatusMultipleChoices {
+		if r.status == http.StatusNotImplemented || r.is("NotImplemented") {
+			return false
+		}
+		return r.status >= http.StatusInternalServerError || r.status == http.StatusRequestTimeout ||
+			r.is("RequestTimeout", "RequestTimeoutException", "IncompleteBody")
+	}
+	if misconfigured(err) {
+		return false
+	}
+	var timeout interface{ Timeout() bool }
+	return has[*smithyhttp.RequestSendError](err) || has[*brokenBodyError](err) ||
+		has[*net.OpError](err) || has[*net.DNSError](err) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.As(err, &timeout) && timeout.Timeout()
+}
+
+// misconfigured picks out the failures to send that are the client's own doing.
+func misconfigured(err error) bool {
+	if has[*tls.CertificateVerificationError](err) || has[tls.RecordHeaderError](err) || errors.Is(err, http.ErrSchemeMismatch) {
+		return true
+	}
+	// net/http gives these no type. The last two are a proxy's answers to CONNECT.
+	return containsAny(err.Error(), "unsupported protocol scheme", "no Host in request URL", "invalid header field",
+		`": Forbidden`, `": Proxy Authentication Required`)
+}
+
+// throttled reports whether the service asked for the request to be made later.
+func throttled(err error) bool {
+	r := replyIn(err)
+	_, listed := retry.DefaultThrottleErrorCodes[r.code]
+	return listed || r.status == http.StatusTooManyRequests ||
+		r.is("ReplicatedWriteConflictException", "TransactionConflictException", "OperationAborted", "KMS.ThrottlingException")
+}
+
+// expired reports whether the store refused credentials that may have been replaced since.
+func expired(err error) bool {
+	return storeReply(err).is("ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired",
+		"InvalidToken", "InvalidAccessKeyId", "InvalidClientTokenId", "UnrecognizedClientException")
+}
+
+// skewed reports whether the store refused the signing time. The SDK corrects
+// that from the reply's date.
+func skewed(err error) bool {
+	r := storeReply(err)
+	return r.is("RequestTimeTooSkewed", "RequestExpired", "RequestInTheFuture") ||
+		r.is("InvalidSignatureException") && r.mentions("signature expired", "signature not yet current")
+}
+
+// stale reports whether signing the request anew may get it accepted.
+func stale(err error) bool { return expired(err) || skewed(err) }
+
+// reply is what a service answered. It is zero if there was no answer.
+type reply struct {
+	status        int
+	header        http.Header
+	code, message string
+}
+
+func replyIn(err error) reply {
+	var r reply
+	if e, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && e.Response != nil && e.Response.Response != nil {
+		r.status, r.header = e.Response.StatusCode, e.Response.Header
+	}
+	if e, ok := errors.AsType[smithy.APIError](err); ok {
+		r.code, r.message = e.ErrorCode(), e.ErrorMessage()
+	}
+	return r
+}
+
+// storeReply is replyIn without the replies of credential services, whose 403
+// or 404 says nothing about an object.
+func storeReply(err error) reply {
+	if has[*credentialsError](err) {
+		return reply{}
+	}
+	return replyIn(err)
+}
+
+func (r reply) is(codes ...string) bool { return slices.Contains(codes, r.code) }
+
+// mentions reports whether the message holds one of the lower-case phrases.
+func (r reply) mentions(phrases ...string) bool {
+	return containsAny(strings.ToLower(r.message), phrases...)
+}
+
+func containsAny(s string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(s, p) })
+}
+
+func has[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}

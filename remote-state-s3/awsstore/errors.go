@@ -1,0 +1,199 @@
+package awsstore
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode"
+
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
+)
+
+// diagnosis is what a failure means.
+type diagnosis struct {
+	// kind is one of package storage's errors, or nil for a plain refusal.
+	kind error
+	// advice says what is wrong and what to do. If empty, kind says it all.
+	advice string
+}
+
+// storeError is a failed call, as callers and users see it.
+type storeError struct {
+	// action is what could not be done, and to what.
+	action string
+	diagnosis
+	cause error
+}
+
+func (e *storeError) Error() string {
+	text := e.action + ": "
+	if e.advice != "" {
+		text += e.advice + ": "
+	} else if e.kind != nil {
+		text += e.kind.Error() + ": "
+	}
+	return printable(text + e.cause.Error())
+}
+
+func (e *storeError) Unwrap() []error {
+	if e.kind == nil {
+		return []error{e.cause}
+	}
+	return []error{e.kind, e.cause}
+}
+
+// printable keeps a store's text from moving the cursor or forging lines of output.
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, s)
+}
+
+// explain turns an error from caller.do into a storeError. It leaves the
+// failures that are particular to a service to diagnose.
+func explain(ctx context.Context, err error, action string, diagnose func(reply) diagnosis) error {
+	if err == ctx.Err() {
+		return err
+	}
+	var d diagnosis
+	switch r := storeReply(err); {
+	case has[*exhaustedError](err):
+		d.kind = storage.ErrUnreachable
+	case has[*tooLargeError](err):
+		d.kind = storage.ErrTooLarge
+	case expired(err):
+		d.advice = "the AWS credentials have expired or are not valid, and reloading them did not help; renew them and run the command again"
+	case skewed(err):
+		d.advice = "this machine's clock is too far from the store's; set it right"
+	case r.is("SignatureDoesNotMatch", "InvalidSignatureException"):
+		d.advice = "the store refused the request's signature; check the secret key and the region"
+	case r.status == http.StatusNotImplemented || r.is("NotImplemented"):
+		d.kind = storage.ErrUnsupported
+	default:
+		d = diagnose(r)
+	}
+	return &storeError{action: action, diagnosis: d, cause: err}
+}
+
+// operation is a kind of S3 request.
+type operation struct {
+	// action is a format for the key and the bucket.
+	action     string
+	permission string
+}
+
+// Scripts match the stock backend's "Unable to access object" and "Unable to
+// list objects in S3 bucket".
+var (
+	opGet      = operation{"Unable to access object %q in S3 bucket %q", "s3:GetObject"}
+	opPut      = operation{"Unable to write object %q in S3 bucket %q", "s3:PutObject"}
+	opDelete   = operation{"Unable to delete object %q in S3 bucket %q", "s3:DeleteObject"}
+	opList     = operation{"Unable to list objects in S3 bucket %[2]q with prefix %[1]q", "s3:ListBucket"}
+	opVersions = operation{"Unable to list the versions of %q in S3 bucket %q", "s3:ListBucketVersions"}
+)
+
+// s3Call is what an S3 failure is judged against.
+type s3Call struct {
+	op       operation
+	key      string
+	ifMatch  bool
+	ifAbsent bool
+}
+
+func (b *bucket) explain(ctx context.Context, err error, call s3Call) error {
+	action := fmt.Sprintf(call.op.action, call.key, b.opts.Name)
+	return explain(ctx, err, action, func(r reply) diagnosis { return b.diagnose(r, call) })
+}
+
+func (b *bucket) diagnose(r reply, call s3Call) diagnosis {
+	conditional := call.ifMatch || call.ifAbsent
+	location := r.header.Get("X-Amz-Bucket-Region")
+	redirected := r.status == http.StatusMovedPermanently || r.is("AuthorizationHeaderMalformed", "IllegalLocationConstraintException")
+
+	switch {
+	case r.is("NoSuchBucket"):
+		return diagnosis{advice: fmt.Sprintf("S3 bucket %q does not exist; create it or correct the bucket's name", b.opts.Name)}
+	case redirected && location != "" && location != b.opts.Region:
+		return diagnosis{advice: fmt.Sprintf("requested bucket from %q, actual location %q; correct the bucket's region", b.opts.Region, location)}
+	case redirected:
+		return diagnosis{advice: fmt.Sprintf("the bucket does not seem to be in region %q; check its region and endpoint", b.opts.Region)}
+
+	case conditional && (r.status == http.StatusPreconditionFailed || r.status == http.StatusConflict),
+		call.ifMatch && noSuchKey(r):
+		return diagnosis{kind: storage.ErrConflict}
+	case conditional && refusesCondition(r), call.op == opVersions && r.status == http.StatusMethodNotAllowed:
+		return diagnosis{kind: storage.ErrUnsupported}
+
+	case call.op == opGet && r.header.Get("X-Amz-Delete-Marker") == "true" &&
+		(r.status == http.StatusNotFound || r.status == http.StatusMethodNotAllowed):
+		return diagnosis{kind: storage.ErrDeleted}
+	case call.op == opGet && noSuchKey(r):
+		return diagnosis{kind: storage.ErrNotFound}
+
+	case strings.HasPrefix(r.code, "KMS."):
+		return diagnosis{advice: "the KMS key cannot be used; check that kms_key_id names an enabled key in the bucket's own region, " +
+			"and that the key which encrypted the object is still enabled"}
+	case r.status == http.StatusForbidden:
+		return diagnosis{storage.ErrDenied, "access denied; " + b.deniedAdvice(r, call)}
+	case r.mentions("server side encryption", "encryption parameters", "customer key", "customer provided key", "secret key was invalid"):
+		return diagnosis{advice: customerKeyAdvice}
+	case r.status == http.StatusBadRequest && !b.opts.SkipChecksum && r.mentions("checksum"):
+		return diagnosis{advice: "the store refused the checksum; if it does not support checksums, set skip_s3_checksum = true"}
+	}
+	return diagnosis{}
+}
+
+const customerKeyAdvice = "sse_customer_key must be the key that the object was written with, or unset if it was written with none, " +
+	"and takes effect only with encrypt = true"
+
+func (b *bucket) deniedAdvice(r reply, call s3Call) string {
+	if r.mentions("kms:") {
+		return "the KMS key must allow kms:GenerateDataKey and kms:Decrypt"
+	}
+	advice := "the request needs " + call.op.permission
+	if call.ifMatch {
+		advice += " and s3:GetObject"
+	}
+	if call.op == opGet {
+		advice += ", and without s3:ListBucket a key that does not exist also gives 403"
+		if b.customerKey.key != nil {
+			advice += "; " + customerKeyAdvice
+		}
+	}
+	return advice
+}
+
+// noSuchKey accepts a bare 404 only from an S3 service: one from a proxy or a
+// mistyped endpoint must not pass for "no state".
+func noSuchKey(r reply) bool {
+	return r.is("NoSuchKey", "NoSuchVersion") || r.is("NotFound") && r.header.Get("X-Amz-Request-Id") != ""
+}
+
+// refusesCondition recognises the 400 that some stores send in place of a 501.
+func refusesCondition(r reply) bool {
+	return r.status == http.StatusBadRequest && r.mentions("if-match", "if-none-match", "conditional") &&
+		(containsAny(r.code, "Unsupported", "NotSupported") ||
+			r.mentions("unsupported", "not support", "not implement", "unimplemented", "not allowed"))
+}
+
+func (t *table) explain(ctx context.Context, err error, api, id string) error {
+	action := fmt.Sprintf("Unable to access item %q in DynamoDB table %q", id, t.name)
+	return explain(ctx, err, action, func(r reply) diagnosis {
+		switch {
+		case r.is("ConditionalCheckFailedException"):
+			return diagnosis{kind: storage.ErrConflict}
+		case r.is("ResourceNotFoundException"):
+			return diagnosis{advice: fmt.Sprintf("the table does not exist in region %q; create it with the string partition key %s, or correct dynamodb_table",
+				t.region, storage.KeyAttribute)}
+		case r.is("AccessDeniedException") || r.status == http.StatusForbidden:
+			return diagnosis{storage.ErrDenied, "access denied; the request needs dynamodb:" + api}
+		case r.is("ValidationException") && r.mentions("schema", "missing the key", "mismatch for key"):
+			return diagnosis{advice: fmt.Sprintf("the table must have the string partition key %s and no sort key", storage.KeyAttribute)}
+		}
+		return diagnosis{}
+	})
+}

@@ -1,0 +1,188 @@
+package digest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
+)
+
+// ErrMoved says that another writer has moved the item past the version read.
+var ErrMoved = errors.New("the digest names a newer state than the one that this run read")
+
+// attempts bounds how often a write is tried anew on top of somebody else's.
+const attempts = 4
+
+// Place says where one state's digest is.
+type Place struct {
+	Table storage.Table
+	// ID is the item's LockID.
+	ID string
+	// LegacyID is the bucket-named LockID, if lock_id_prefix makes that differ from ID.
+	LegacyID string
+	// Bucket is the bucket that LegacyID is named after.
+	Bucket string
+}
+
+// View is what a table held for a state at one time.
+type View struct {
+	Place
+	Main, Legacy Item
+}
+
+// Read fetches the state's items.
+func (p Place) Read(ctx context.Context) (*View, error) {
+	ids := []string{p.ID}
+	if p.LegacyID != "" {
+		ids = append(ids, p.LegacyID)
+	}
+	replies := reach.Ask(len(ids), func(i int) (storage.Item, error) { return p.Table.Get(ctx, ids[i]) }, nil)
+	v := &View{Place: p}
+	for i, item := range []*Item{&v.Main, &v.Legacy}[:len(ids)] {
+		if replies[i].Err != nil {
+			return nil, replies[i].Err
+		}
+		*item = Parse(replies[i].Value)
+	}
+	return v, nil
+}
+
+// Ruling returns the item that counts, and its LockID. That is the bucket-named
+// one only if a pipeline without the prefix has changed it since we saw it.
+func (v *View) Ruling() (Item, string) {
+	seen, known := v.Main.Seen[v.Bucket]
+	if v.Legacy.Vouches() && (!v.Main.Vouches() || (known && seen != v.Legacy.fingerprint())) {
+		return v.Legacy, v.LegacyID
+	}
+	return v.Main, v.ID
+}
+
+// Accepts reports whether doc, which is nil for no object, may be current.
+func (v *View) Accepts(doc *stamp.Document) bool {
+	item, _ := v.Ruling()
+	return item.Accepts(doc)
+}
+
+// Settled reports whether every item is closed on exactly doc.
+func (v *View) Settled(doc *stamp.Document) bool {
+	return v.Main.MD5 == doc.MD5() && (!v.Legacy.Exists() || v.Legacy.MD5 == doc.MD5())
+}
+
+// Open announces that writer is about to replace current, or that current is
+// about to be deleted if writer is empty. Without force it gives ErrMoved if
+// the table has ceased to accept current.
+func (v *View) Open(ctx context.Context, current *stamp.Document, writer string, force bool) error {
+	next := Alternative{Writer: writer, Absent: writer == ""}
+	return v.retrying(ctx, func() error {
+		ruling, _ := v.Ruling()
+		if !force && !ruling.Accepts(current) {
+			return ErrMoved
+		}
+		item := Item{Note: Note{Accept: ruling.opened(current, next)}}
+		if current != nil {
+			item.Serial = current.Serial
+		}
+		return v.write(ctx, item, true)
+	})
+}
+
+// Record notes that doc is stored, so that nothing older is accepted any more,
+// and closes the item if doc is the run's last write. stillCurrent looks at the
+// bucket, and is called only if somebody else has written the item meanwhile.
+func (v *View) Record(ctx context.Context, doc *stamp.Document, last bool, stillCurrent func() (bool, error)) error {
+	return v.retrying(ctx, func() error {
+		ruling, _ := v.Ruling()
+		announced := ruling.alternatives()
+		if len(announced) == 0 || announced[len(announced)-1].Writer != doc.Stamp.Writer {
+			if ruling.match(doc) >= 0 {
+				return nil // a successor has opened on top of us, and the item is theirs to close
+			}
+			if current, err := stillCurrent(); err != nil || !current {
+				return err
+			}
+		}
+		item := Item{Note: Note{Serial: doc.Serial}}
+		if last {
+			item.MD5 = doc.MD5()
+		} else {
+			item.Accept = []Alternative{{Writer: doc.Stamp.Writer, Seq: doc.Stamp.Seq}}
+		}
+		return v.write(ctx, item, last || !v.Legacy.Accepts(doc))
+	})
+}
+
+// Remove deletes the items of a state whose object is gone. An item that has
+// changed since belongs to whoever is creating the state anew, and stays.
+func (v *View) Remove(ctx context.Context) error {
+	if err := v.Retire(ctx); err != nil {
+		return err
+	}
+	return v.drop(ctx, v.ID, &v.Main)
+}
+
+// Retire deletes the bucket-named item, which ends a roll-out of lock_id_prefix.
+func (v *View) Retire(ctx context.Context) error {
+	return v.drop(ctx, v.LegacyID, &v.Legacy)
+}
+
+func (v *View) drop(ctx context.Context, id string, item *Item) error {
+	if !item.Exists() {
+		return nil
+	}
+	if err := v.Table.Delete(ctx, id, item.unchanged()); err != nil && !errors.Is(err, storage.ErrConflict) {
+		return err
+	}
+	*item = Item{}
+	return nil
+}
+
+// retrying runs step again on a fresh view for as long as it meets a conflict.
+// A write whose reply was lost is such a conflict too, and doing it twice is harmless.
+func (v *View) retrying(ctx context.Context, step func() error) error {
+	for attempt := 1; ; attempt++ {
+		if v.Main.Newer() || v.Legacy.Newer() {
+			return fmt.Errorf("item %q in table %q was written by a newer release of s3ha; upgrade to write this state", v.ID, v.Table.Name())
+		}
+		err := step()
+		if !errors.Is(err, storage.ErrConflict) || attempt == attempts {
+			return err
+		}
+		fresh, err := v.Read(ctx)
+		if err != nil {
+			return err
+		}
+		*v = *fresh
+	}
+}
+
+// write puts the bucket-named item first. If the run dies there, that item has
+// changed since the prefixed one saw it, and so it rules.
+func (v *View) write(ctx context.Context, item Item, legacyToo bool) error {
+	if legacyToo && v.Legacy.Exists() {
+		if err := v.put(ctx, v.LegacyID, &v.Legacy, item); err != nil {
+			return err
+		}
+	}
+	item.Seen = maps.Clone(v.Main.Seen)
+	if v.LegacyID != "" {
+		if item.Seen == nil {
+			item.Seen = map[string]string{}
+		}
+		item.Seen[v.Bucket] = v.Legacy.fingerprint()
+	}
+	return v.put(ctx, v.ID, &v.Main, item)
+}
+
+func (v *View) put(ctx context.Context, id string, stored *Item, item Item) error {
+	item.Generation = stored.Generation + 1
+	raw := item.encode()
+	if err := v.Table.Put(ctx, id, raw, stored.unchanged()); err != nil {
+		return err
+	}
+	*stored = Parse(raw)
+	return nil
+}

@@ -1,0 +1,59 @@
+package stamp
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+)
+
+// Head is the little that the store needs to know about a state's content.
+type Head struct {
+	Serial  uint64
+	Lineage string
+}
+
+// The flaws that a document can have. None quotes the content, which is secret.
+var (
+	ErrEmpty     = errors.New("it is empty (zero bytes)")
+	ErrNotState  = errors.New("it is not a Terraform state")
+	ErrEncrypted = errors.New("it is encrypted by OpenTofu's state encryption, which Terraform cannot read")
+)
+
+// ReadHead reads only as far as it must, which in a state as Terraform writes
+// it is five lines. So it also works on the first bytes of an object.
+func ReadHead(content []byte) (Head, error) {
+	if len(content) == 0 {
+		return Head{}, ErrEmpty
+	}
+	dec := json.NewDecoder(bytes.NewReader(content))
+	if open, err := dec.Token(); err != nil || open != json.Delim('{') {
+		return Head{}, ErrNotState
+	}
+	var head Head
+	var version uint64
+	for hasSerial := false; dec.More() && (version == 0 || !hasSerial || head.Lineage == ""); {
+		name, err := dec.Token()
+		if err != nil {
+			return Head{}, ErrNotState
+		}
+		switch name {
+		case "version":
+			err = dec.Decode(&version)
+		case "serial":
+			hasSerial, err = true, dec.Decode(&head.Serial)
+		case "lineage":
+			err = dec.Decode(&head.Lineage)
+		case "encrypted_data", "encryption_version":
+			return head, ErrEncrypted
+		default:
+			err = dec.Decode(new(json.RawMessage))
+		}
+		if err != nil {
+			return Head{}, ErrNotState
+		}
+	}
+	if version == 0 {
+		return Head{}, ErrNotState
+	}
+	return head, nil
+}

@@ -1,0 +1,210 @@
+package connect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+	awsbase "github.com/hashicorp/aws-sdk-go-base/v2"
+
+	"github.com/hashicorp/terraform/s3ha/backend/internal/config"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/awsstore"
+	"github.com/hashicorp/terraform/version"
+)
+
+// sdk is the AWS SDK's configuration under one profile.
+type sdk struct {
+	settings *config.Settings
+	profile  string
+	timeout  time.Duration
+	// cfg has no credentials. Its HTTP client has no timeout, since awsstore
+	// bounds a request by its progress.
+	cfg aws.Config
+	// bounded shares the connections of cfg's HTTP client, and has a timeout.
+	bounded *http.Client
+}
+
+func newSDK(ctx context.Context, s *config.Settings, timeout time.Duration) (*sdk, error) {
+	k := &sdk{settings: s, profile: s.Auth.Profile, timeout: timeout}
+	if err := k.configure(ctx); err != nil {
+		return nil, err
+	}
+	// Loading has added the CA bundle, which may be named by the profile.
+	var client *http.Client
+	if buildable, ok := k.cfg.HTTPClient.(*awshttp.BuildableClient); ok {
+		client, _ = buildable.WithTimeout(0).Freeze().(*http.Client)
+	}
+	if client == nil {
+		return nil, errors.New("the AWS SDK's HTTP client is of an unexpected type")
+	}
+	client.Transport = loggedTransport{client.Transport}
+	k.cfg.HTTPClient = client
+	k.bounded = &http.Client{Transport: client.Transport, CheckRedirect: client.CheckRedirect, Timeout: timeout}
+	return k, nil
+}
+
+// withProfile keeps the connections, and takes the rest from another profile.
+func (k *sdk) withProfile(ctx context.Context, profile string) (*sdk, error) {
+	other := *k
+	other.profile = profile
+	if err := other.configure(ctx); err != nil {
+		return nil, err
+	}
+	other.cfg.HTTPClient = k.cfg.HTTPClient
+	return &other, nil
+}
+
+func (k *sdk) configure(ctx context.Context) error {
+	cfg, err := k.load(ctx, awsconfig.WithCredentialsProvider(aws.AnonymousCredentials{}))
+	if err != nil {
+		return err
+	}
+	cfg.Credentials = nil
+	cfg.Retryer = newRetryer(cfg.RetryMode, cfg.RetryMaxAttempts)
+	k.cfg = cfg
+	return nil
+}
+
+// load reads the environment, the shared files and the CA bundle afresh.
+func (k *sdk) load(ctx context.Context, more ...func(*awsconfig.LoadOptions) error) (aws.Config, error) {
+	cfg, err := awsconfig.LoadDefaultConfig(ctx, append(more, k.setOptions, k.setFiles)...)
+	if err != nil {
+		return aws.Config{}, fmt.Errorf("loading the AWS configuration: %w", err)
+	}
+	return cfg, nil
+}
+
+func (k *sdk) setOptions(o *awsconfig.LoadOptions) error {
+	auth, t := k.settings.Auth, k.settings.Transport
+	transport, err := awsbase.Config{
+		Insecure:      t.Insecure,
+		HTTPProxy:     t.HTTPProxy,
+		HTTPSProxy:    t.HTTPSProxy,
+		NoProxy:       t.NoProxy,
+		HTTPProxyMode: awsbase.HTTPProxyModeLegacy,
+	}.HTTPTransportOptions()
+	if err != nil {
+		return err
+	}
+	o.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(transport).WithTimeout(k.timeout)
+	o.Region = k.settings.Sites[0].Region
+	o.SharedConfigProfile = k.profile
+	o.RetryMaxAttempts = t.MaxAttempts
+	o.RetryMode = aws.RetryMode(t.RetryMode)
+	o.APIOptions = append(o.APIOptions, addUserAgent)
+	// The SDK's own logger writes to stderr. With no log mode set, it logs only warnings.
+	o.Logger = logging.LoggerFunc(func(_ logging.Classification, format string, args ...any) {
+		log.Printf("[DEBUG] backend-s3: "+format, args...)
+	})
+	o.UseFIPSEndpoint = choose(t.FIPS, aws.FIPSEndpointStateEnabled, aws.FIPSEndpointStateDisabled)
+	o.UseDualStackEndpoint = choose(t.DualStack, aws.DualStackEndpointStateEnabled, aws.DualStackEndpointStateDisabled)
+	o.EC2IMDSClientEnableState = choose(auth.SkipMetadata, imds.ClientDisabled, imds.ClientEnabled)
+	o.EC2IMDSEndpoint = auth.MetadataEndpoint
+	return o.EC2IMDSEndpointMode.SetFromString(auth.MetadataMode)
+}
+
+func (k *sdk) setFiles(o *awsconfig.LoadOptions) error {
+	base := awsbase.Config{
+		SharedConfigFiles:      k.settings.Auth.ConfigFiles,
+		SharedCredentialsFiles: k.settings.Auth.CredentialsFiles,
+		CustomCABundle:         k.settings.Transport.CABundle,
+	}
+	// To the SDK only nil means "the default", and an empty list "no files".
+	var err error
+	if len(base.SharedConfigFiles) > 0 {
+		if o.SharedConfigFiles, err = base.ResolveSharedConfigFiles(); err != nil {
+			return err
+		}
+	}
+	if len(base.SharedCredentialsFiles) > 0 {
+		if o.SharedCredentialsFiles, err = base.ResolveSharedCredentialsFiles(); err != nil {
+			return err
+		}
+	}
+	if base.CustomCABundle != "" {
+		o.CustomCABundle, err = base.CustomCABundleReader()
+	}
+	return err
+}
+
+// choose maps an optional flag to one of the SDK's three-valued states, whose
+// zero value leaves the choice to the environment.
+func choose[T any](flag *bool, yes, no T) (state T) {
+	switch {
+	case flag == nil:
+		return state
+	case *flag:
+		return yes
+	}
+	return no
+}
+
+func newRetryer(mode aws.RetryMode, attempts int) func() aws.Retryer {
+	standard := func(o *retry.StandardOptions) {
+		o.MaxAttempts = attempts
+		o.RateLimiter = ratelimit.None
+		o.Backoff = retry.BackoffDelayerFunc(backoff)
+	}
+	return func() aws.Retryer {
+		if mode == aws.RetryModeAdaptive {
+			return retry.NewAdaptiveMode(func(o *retry.AdaptiveModeOptions) { o.StandardOptions = append(o.StandardOptions, standard) })
+		}
+		return retry.NewStandard(standard)
+	}
+}
+
+// backoff paces STS and IAM. A service that answers "later" gets time, and one
+// that is down is not waited for.
+func backoff(attempt int, err error) (time.Duration, error) {
+	base := time.Second
+	if awsstore.Unreachable(err) {
+		base = 25 * time.Millisecond
+	}
+	return rand.N(min(base<<min(attempt, 10), retry.DefaultMaxBackoff)), nil
+}
+
+// addUserAgent gives requests the stock backend's User-Agent, which policies
+// and audit queries may match.
+func addUserAgent(stack *middleware.Stack) error {
+	partner := awsbase.APNInfo{
+		PartnerName: "HashiCorp",
+		Products:    []awsbase.UserAgentProduct{{Name: "Terraform", Version: version.String(), Comment: "+https://www.terraform.io"}},
+	}
+	return stack.Build.Add(middleware.BuildMiddlewareFunc("TerraformUserAgent",
+		func(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (middleware.BuildOutput, middleware.Metadata, error) {
+			if r, ok := in.Request.(*smithyhttp.Request); ok {
+				parts := []string{partner.BuildUserAgentString(), r.UserAgent(), os.Getenv("TF_APPEND_USER_AGENT")}
+				r.Header.Set("User-Agent", strings.TrimSpace(strings.Join(parts, " ")))
+			}
+			return next.HandleBuild(ctx, in)
+		}), middleware.After)
+}
+
+// loggedTransport logs a line for each request: never a header, a query or a body.
+type loggedTransport struct{ next http.RoundTripper }
+
+func (t loggedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	start := time.Now()
+	reply, err := t.next.RoundTrip(r)
+	outcome := "no reply"
+	if err == nil {
+		outcome = fmt.Sprintf("status %d", reply.StatusCode)
+	}
+	log.Printf("[DEBUG] backend-s3: %s %s%s: %s after %s", r.Method, r.URL.Host, r.URL.EscapedPath(), outcome, time.Since(start).Round(time.Millisecond))
+	return reply, err
+}

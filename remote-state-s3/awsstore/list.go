@@ -120,6 +120,8 @@ func (h *history) newestFirst() []storage.ObjectVersion {
 	return slices.Concat(merged, versions, markers)
 }
 
+// oldestFirst reports whether a list shows that the store, unlike S3, starts
+// with the oldest. Versions of one date behind a delete marker show nothing.
 func oldestFirst(list []storage.ObjectVersion) bool {
 	if len(list) < 2 || list[0].Latest {
 		return false

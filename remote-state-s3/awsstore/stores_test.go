@@ -2,7 +2,9 @@ package awsstore
 
 import (
 	"slices"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -27,8 +29,15 @@ func TestBucketOnRegion(t *testing.T) {
 
 func TestBucketOnGofakes3(t *testing.T) {
 	t.Parallel()
-	bucketContract(t, createBucket(t, serve(t, gofakes3.New(s3mem.New()).Server())))
+	bucketContract(t, createBucket(t, serve(t, gofakes3.New(s3mem.New(s3mem.WithTimeSource(new(tickingClock)))).Server())))
 }
+
+// tickingClock dates each write after the last. gofakes3 lists oldest first,
+// and behind a delete marker only the dates show that.
+type tickingClock struct{ ticks atomic.Int64 }
+
+func (c *tickingClock) Now() time.Time                  { return time.Unix(1e9+c.ticks.Add(1), 0).UTC() }
+func (c *tickingClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
 
 func TestTableOnRegion(t *testing.T) {
 	tableContract(t, dynamodb.NewFromConfig(newRig(t, region.BucketOptions{}).config))

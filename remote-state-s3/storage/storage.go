@@ -71,6 +71,10 @@ type Put struct {
 	IfAbsent bool
 }
 
+// NoSuchETag is an IfMatch that no object meets, to test whether a store judges
+// conditions at all. It has no quotes, which every store accepts.
+const NoSuchETag = "00000000000000000000000000000000"
+
 // Entry is one line of a listing.
 type Entry struct {
 	Key  string

@@ -1,0 +1,119 @@
+package consensus
+
+import (
+	"slices"
+
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
+)
+
+// Standing is how one bucket's copy relates to a version.
+type Standing string
+
+// The standings, from harmless to harmful.
+const (
+	// Current: it is that version.
+	Current Standing = "current"
+	// Empty: the bucket has no copy.
+	Empty Standing = "empty"
+	// Behind: the version descends from it, so replacing it loses nothing.
+	Behind Standing = "behind"
+	// Superseded: a write that no quorum took, and that later runs went on
+	// without. It is set aside before it is replaced.
+	Superseded Standing = "superseded"
+	// Forked: history that the protocol did not order. Only an operator may replace it.
+	Forked Standing = "forked"
+)
+
+// Relate says how held, which is nil for an empty bucket, relates to winner.
+func Relate(held, winner *stamp.Document) Standing {
+	if held == nil {
+		return Empty
+	}
+	if held == winner {
+		return Current
+	}
+	h, w := held.Replication(), winner.Replication()
+	related := h != nil && w != nil && h.Origin == w.Origin
+	switch {
+	case related && h.Accepted == w.Accepted:
+		return Current
+	case held.Deleted() || descends(winner, held):
+		return Behind
+	case related && h.Accepted.Epoch == w.Accepted.Epoch:
+		return Superseded
+	}
+	return Forked
+}
+
+// descends reports whether winner's history includes held, by its writer or by
+// its very content.
+func descends(winner, held *stamp.Document) bool {
+	h := held.Replication()
+	return slices.ContainsFunc(lineageOf(winner), func(a stamp.Ancestor) bool {
+		return a.Sum == held.Sum || (h != nil && a.Writer != "" && a.Writer == h.Accepted.Writer && a.Seq >= h.Accepted.Seq)
+	})
+}
+
+// lineageOf returns doc's history with doc itself at the end.
+func lineageOf(doc *stamp.Document) []stamp.Ancestor {
+	r := doc.Replication()
+	if r == nil {
+		return []stamp.Ancestor{{Sum: doc.Sum}}
+	}
+	return append(slices.Clone(r.History), stamp.Ancestor{Writer: r.Accepted.Writer, Seq: r.Accepted.Seq, Sum: doc.Sum})
+}
+
+// historyEnd is how many ancestors are kept at each end of a long history. The
+// oldest are what a bucket holds after a long outage, the newest after a short
+// one. A copy from in between counts as superseded, which loses nothing.
+const historyEnd = 32
+
+// History returns the history of a write that descends from all of parents.
+// If every bucket holds the only parent, nothing older is needed any more.
+func History(everywhere bool, parents ...*stamp.Document) []stamp.Ancestor {
+	var history []stamp.Ancestor
+	for _, parent := range parents {
+		for _, ancestor := range lineageOf(parent) {
+			if !slices.Contains(history, ancestor) {
+				history = append(history, ancestor)
+			}
+		}
+	}
+	if everywhere {
+		return history[len(history)-1:]
+	}
+	if len(history) > 2*historyEnd {
+		return slices.Delete(history, historyEnd, len(history)-historyEnd)
+	}
+	return history
+}
+
+// promised returns the promise that binds a writer of the given origin. The
+// tombstone of an earlier life of the workspace binds nobody.
+func promised(held *stamp.Document, origin string) uint64 {
+	h := held.Replication()
+	if h == nil || (h.Deleted && h.Origin != origin) {
+		return 0
+	}
+	return h.Promised
+}
+
+// MayClaim reports whether a bucket that holds held can promise term. The term
+// must be strictly higher, so that no two writers win the same one.
+func MayClaim(held *stamp.Document, origin string, term uint64) bool {
+	return promised(held, origin) < term
+}
+
+// MayAccept reports whether a bucket that holds held can take a write of term.
+// An equal promise is the writer's own, or that of a rival who got no quorum.
+func MayAccept(held *stamp.Document, origin string, term uint64) bool {
+	return promised(held, origin) <= term
+}
+
+// Outdates reports whether a bucket that has just promised shows a later
+// version than base, which the claimant read before. Only after the claim can
+// no older writer add another, so only then is base known to be the winner.
+func Outdates(held, base *stamp.Document) bool {
+	h, b := held.Replication(), base.Replication()
+	return h != nil && b != nil && h.Origin == b.Origin && h.Accepted.Compare(b.Accepted) > 0
+}

@@ -1,0 +1,69 @@
+// Package consensus makes the decisions of client replication, and does no I/O.
+//
+// The protocol is Paxos with each bucket as an acceptor. A writer claims a term
+// by raising the promise in a quorum, and a write is committed once a quorum
+// has accepted it. docs/replication.md tells the whole story.
+package consensus
+
+import (
+	"slices"
+
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
+)
+
+// Rule says which sets of buckets can decide.
+type Rule struct {
+	// Buckets lists the members, primary first.
+	Buckets []string
+	// Previous, if set, is a list of which a quorum is needed as well.
+	Previous []string
+	// Standby, if set, decides alone, on the operator's word that the primary is out.
+	Standby string
+}
+
+// RuleOf returns the rule that a stamp was written under.
+func RuleOf(r *stamp.Replication) Rule { return Rule{Buckets: r.Buckets, Previous: r.Previous} }
+
+// Met reports whether the buckets for which has is true make a quorum.
+func (r Rule) Met(has func(bucket string) bool) bool {
+	if r.Standby != "" {
+		return has(r.Standby)
+	}
+	return quorumOf(r.Buckets, has) && (len(r.Previous) == 0 || quorumOf(r.Previous, has))
+}
+
+// quorumOf: two of three, or the primary of fewer.
+func quorumOf(buckets []string, has func(string) bool) bool {
+	if len(buckets) < 3 {
+		return len(buckets) > 0 && has(buckets[0])
+	}
+	count := 0
+	for _, bucket := range buckets {
+		if has(bucket) {
+			count++
+		}
+	}
+	return 2*count > len(buckets)
+}
+
+// Change is how a configured bucket list differs from a stored one.
+type Change int
+
+// The order of the replicas is no difference. Another primary is.
+const (
+	Same Change = iota
+	Grown
+	Different
+)
+
+// CompareLists says how configured differs from stored.
+func CompareLists(stored, configured []string) Change {
+	missing := func(bucket string) bool { return !slices.Contains(configured, bucket) }
+	switch {
+	case len(stored) == 0 || stored[0] != configured[0] || slices.ContainsFunc(stored, missing):
+		return Different
+	case len(stored) < len(configured):
+		return Grown
+	}
+	return Same
+}

@@ -2,6 +2,7 @@ package awsstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -56,8 +57,8 @@ func printable(s string) string {
 // explain turns an error from caller.do into a storeError. It leaves the
 // failures that are particular to a service to diagnose.
 func explain(ctx context.Context, err error, action string, diagnose func(reply) diagnosis) error {
-	if err == ctx.Err() {
-		return err
+	if errors.Is(err, ctx.Err()) {
+		return ctx.Err()
 	}
 	var d diagnosis
 	switch r := storeReply(err); {

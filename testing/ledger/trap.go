@@ -67,6 +67,12 @@ func (l *Ledger) Release(op Op, name string) error {
 	return errors.Join(os.Remove(l.trapFile(op, name)), removeIfPresent(l.heldFile(op, name)))
 }
 
+// Held reports whether the trap for op and name has held an operation since it was set.
+func (l *Ledger) Held(op Op, name string) bool {
+	_, err := os.Stat(l.heldFile(op, name))
+	return err == nil
+}
+
 // WaitHeld waits until the trap for op and name holds an operation.
 func (l *Ledger) WaitHeld(ctx context.Context, op Op, name string) error {
 	if err := waitFile(ctx, l.heldFile(op, name), true); err != nil {

@@ -28,6 +28,9 @@ type Result struct {
 
 // Process is a started program.
 type Process struct {
+	// Started is when the program was started.
+	Started time.Time
+
 	cmd  *exec.Cmd
 	done chan struct{}
 
@@ -39,7 +42,7 @@ type Process struct {
 
 // Start starts cmd and takes over its standard output and error.
 func Start(cmd *exec.Cmd) (*Process, error) {
-	p := &Process{cmd: cmd, done: make(chan struct{}), printed: make(chan struct{}), exitCode: -1}
+	p := &Process{Started: time.Now(), cmd: cmd, done: make(chan struct{}), printed: make(chan struct{}), exitCode: -1}
 	cmd.Stdout, cmd.Stderr = stream{p, &p.stdout}, stream{p, &p.stderr}
 	cmd.SysProcAttr = groupLeader()
 	cmd.WaitDelay = pipeGrace
@@ -71,12 +74,6 @@ func (p *Process) Output() Result {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return Result{Stdout: p.stdout.String(), Stderr: p.stderr.String(), ExitCode: p.exitCode}
-}
-
-// Usage returns the state of an ended program, for its CPU time and peak memory.
-func (p *Process) Usage() *os.ProcessState {
-	<-p.done
-	return p.cmd.ProcessState
 }
 
 // Wait waits for the program to end. If ctx ends first, it kills the program

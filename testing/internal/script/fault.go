@@ -1,0 +1,91 @@
+package script
+
+import (
+	"flag"
+
+	"github.com/hashicorp/terraform/s3ha/testing/region"
+)
+
+var awsErrors = map[string]region.Error{
+	"AccessDenied":            region.AccessDenied,
+	"Conflict":                region.Conflict,
+	"InternalError":           region.InternalError,
+	"ReplicatedWriteConflict": region.ReplicatedWriteConflict,
+	"SlowDown":                region.SlowDown,
+}
+
+func (s *session) fault(args []string) {
+	var (
+		flags flag.FlagSet
+		rule  region.Rule
+	)
+	m := s.matchFlags(&flags)
+	flags.IntVar(&rule.Nth, "nth", 0, "")
+	flags.IntVar(&rule.Times, "times", 0, "")
+	s.actionFlags(&flags, &rule.Action)
+	name := s.parse(&flags, args, "NAME")[0]
+	if s.faults[name] != nil {
+		s.Fatalf("fault %q is already in force", name)
+	}
+	rule.Match = *m
+	s.faults[name] = s.rig.Cloud.Inject(rule)
+}
+
+func (s *session) actionFlags(flags *flag.FlagSet, a *region.Action) {
+	flags.DurationVar(&a.Delay, "delay", 0, "")
+	for name, field := range map[string]*bool{
+		"hold": &a.Hold, "hang": &a.Hang, "drop": &a.Drop, "cut-upload": &a.CutUpload,
+		"hold-reply": &a.HoldReply, "drop-reply": &a.DropReply, "cut-download": &a.CutDownload,
+	} {
+		flags.BoolVar(field, name, false, "")
+	}
+	for name, field := range map[string]*region.Error{"fail": &a.Fail, "fail-reply": &a.FailReply} {
+		flags.Func(name, "", func(code string) error {
+			*field = awsErrors[code]
+			return unless(field.Code != "", "unknown error")
+		})
+	}
+	flags.Func("kill-before", "", func(job string) error {
+		a.Before, a.Drop = s.killer(job), true
+		return nil
+	})
+	flags.Func("kill-after", "", func(job string) error {
+		a.After = s.killer(job)
+		return nil
+	})
+	flags.Func("replace-midway", "", func(file string) error {
+		body := []byte(s.ReadFile(file))
+		a.Midway = func(r region.Request) { s.rig.Cloud.Bucket(r.Resource).Put(r.Key, body, nil) }
+		return nil
+	})
+}
+
+// killer looks the job up late, because a fault is injected before its job starts.
+func (s *session) killer(job string) func(region.Request) {
+	return func(region.Request) {
+		if p := s.findJob(job); p != nil {
+			p.Kill()
+		}
+	}
+}
+
+func (s *session) namedFault(name string) *region.Fault {
+	f := s.faults[name]
+	if f == nil {
+		s.Fatalf("no fault %q", name)
+	}
+	return f
+}
+
+func (s *session) heal(args []string) {
+	s.want(args, "NAME")
+	s.namedFault(args[0]).Release()
+	delete(s.faults, args[0])
+}
+
+func (s *session) hit(args []string) error {
+	var flags flag.FlagSet
+	least := flags.Int("min", 1, "")
+	hits := s.namedFault(s.parse(&flags, args, "NAME")[0]).Hits()
+	return unless(hits >= *least, "the fault has hit %d requests, not %d", hits, *least)
+}

@@ -1,0 +1,67 @@
+package script
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/terraform/s3ha/testing/ledger"
+)
+
+// oneOf converts text to the type of choices, and fails the script if it is none of them.
+func oneOf[T ~string](s *session, text string, choices ...T) T {
+	if !slices.Contains(choices, T(text)) {
+		s.Fatalf("got %q, want one of %q", text, choices)
+	}
+	return T(text)
+}
+
+func (s *session) op(text string) ledger.Op {
+	return oneOf(s, text, ledger.Create, ledger.Update, ledger.Delete)
+}
+
+func (s *session) trap(args []string) {
+	var flags flag.FlagSet
+	after := flags.Bool("after", false, "")
+	args = s.parse(&flags, args, "EFFECT OP NAME")
+	effect := oneOf(s, args[0], ledger.Block, ledger.Hang, ledger.Fail)
+	s.Check(s.rig.Ledger.Set(ledger.Trap{Effect: effect, Op: s.op(args[1]), Name: args[2], After: *after}))
+}
+
+func (s *session) release(args []string) {
+	s.want(args, "OP NAME")
+	s.Check(s.rig.Ledger.Release(s.op(args[0]), args[1]))
+}
+
+func (s *session) held(args []string) error {
+	s.want(args, "OP NAME")
+	return unless(s.rig.Ledger.Held(s.op(args[0]), args[1]), "no %s of %q is held", args[0], args[1])
+}
+
+func (s *session) history() ledger.History {
+	h, err := s.rig.Ledger.Read()
+	s.Check(err)
+	return h
+}
+
+func (s *session) checkLedger(args []string) error {
+	s.want(args, "FLAG...")
+	h := s.history()
+	var e expectations
+	e.equal("exist", func() int { return len(h.Existing()) })
+	e.equal("duplicates", func() int { return len(h.Duplicates()) })
+	for _, op := range []ledger.Op{ledger.Create, ledger.Update, ledger.Delete} {
+		e.equal(string(op)+"s", func() int { return h.Count(op) })
+	}
+	e.on("has", func(name string) error {
+		for _, o := range h.Existing() {
+			if o.Name == name {
+				s.Setenv("ID", o.ID)
+				return nil
+			}
+		}
+		return fmt.Errorf("no object named %q exists", name)
+	})
+	s.parse(&e.FlagSet, args, "")
+	return e.judge()
+}

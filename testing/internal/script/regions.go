@@ -1,0 +1,116 @@
+package script
+
+import (
+	"flag"
+
+	"github.com/hashicorp/terraform/s3ha/testing/region"
+)
+
+func (s *session) region(name string) *region.Region {
+	r := s.rig.Cloud.Region(name)
+	if r == nil {
+		s.Fatalf("no region %q", name)
+	}
+	return r
+}
+
+func (s *session) bucket(name string) *region.Bucket {
+	b := s.rig.Cloud.Bucket(name)
+	if b == nil {
+		s.Fatalf("no bucket %q", name)
+	}
+	return b
+}
+
+func (s *session) outage(args []string) {
+	s.want(args, "REGION KIND")
+	r := s.region(args[0])
+	kind := region.Outage(args[1])
+	if kind == "isolated" {
+		r.Isolate(true)
+		return
+	}
+	s.Check(r.SetOutage(kind))
+	if kind == region.Up {
+		r.Isolate(false)
+	}
+}
+
+func (s *session) createBucket(args []string) {
+	var (
+		flags   flag.FlagSet
+		options region.BucketOptions
+	)
+	flags.BoolVar(&options.Versioned, "versioned", false, "")
+	flags.BoolVar(&options.FreshETags, "fresh-etags", false, "")
+	flags.BoolVar(&options.DenyMissing, "deny-missing", false, "")
+	flags.BoolVar(&options.ObjectLock, "object-lock", false, "")
+	args = s.parse(&flags, args, "NAME REGION")
+	if s.rig.Cloud.Bucket(args[0]) != nil {
+		s.Fatalf("bucket %q already exists", args[0])
+	}
+	s.region(args[1]).CreateBucket(args[0], options)
+}
+
+func (s *session) quirks(args []string) {
+	s.want(args, "BUCKET [QUIRK...]")
+	var quirks []region.Quirk
+	for _, name := range args[1:] {
+		quirks = append(quirks, region.Quirk(name))
+	}
+	s.Check(s.bucket(args[0]).SetQuirks(quirks...))
+}
+
+func (s *session) kmsKey(args []string) {
+	var flags flag.FlagSet
+	disabled := flags.Bool("disabled", false, "")
+	args = s.parse(&flags, args, "REGION ID")
+	s.region(args[0]).SetKMSKey(args[1], !*disabled)
+}
+
+func (s *session) replicate(args []string) {
+	var (
+		flags   flag.FlagSet
+		options region.ReplicationOptions
+	)
+	flags.BoolVar(&options.DeleteMarkers, "delete-markers", false, "")
+	flags.BoolVar(&options.ChangeETags, "change-etags", false, "")
+	args = s.parse(&flags, args, "LINK FROM TO")
+	link, err := s.bucket(args[1]).ReplicateTo(s.bucket(args[2]), options)
+	s.Check(err)
+	s.links[args[0]] = link
+}
+
+func (s *session) globalTable(args []string) {
+	var flags flag.FlagSet
+	strong := flags.Bool("strong", false, "")
+	args = s.parse(&flags, args, "NAME REGION REGION [REGION]")
+	mode := region.MREC
+	if *strong {
+		mode = region.MRSC
+	}
+	var regions []*region.Region
+	for _, name := range args[1:] {
+		regions = append(regions, s.region(name))
+	}
+	link, err := s.rig.Cloud.CreateGlobalTable(args[0], mode, regions...)
+	s.Check(err)
+	s.links[args[0]] = link
+}
+
+func (s *session) link(args []string) {
+	s.want(args, "LINK VERB [INDEX]")
+	link := s.links[args[0]]
+	if link == nil {
+		s.Fatalf("no link %q", args[0])
+	}
+	switch oneOf(s, args[1], "pause", "resume", "deliver") {
+	case "pause":
+		link.Pause()
+	case "resume":
+		link.Resume()
+	case "deliver":
+		s.want(args, "LINK deliver INDEX")
+		s.Check(link.Deliver(s.number(args[2])))
+	}
+}

@@ -1,0 +1,106 @@
+//go:build interop
+
+package interop
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/terraform/s3ha/testing/internal/rig"
+	"github.com/hashicorp/terraform/s3ha/testing/ledger"
+)
+
+// growing has as many objects as it is told, so that each turn can add one.
+const growing = rig.LedgerProvider + `
+variable "objects" {
+  default = 0
+}
+
+resource "ledger_object" "turn" {
+  count = var.objects
+  name  = "turn-${count.index}"
+}
+`
+
+func objects(n int) string { return fmt.Sprint("-var=objects=", n) }
+
+// turns has each of the others follow s3ha, and s3ha follow each of them.
+var turns = []binary{s3ha, stock, s3ha, tofu, s3ha}
+
+func (w *world) folders(backend rig.Backend) map[binary]*rig.Dir {
+	w.t.Helper()
+	dirs := map[binary]*rig.Dir{}
+	for _, b := range []binary{s3ha, stock, tofu} {
+		dirs[b] = w.stack(b, backend, growing)
+	}
+	return dirs
+}
+
+func TestP8TakeTurnsOnOneState(t *testing.T) {
+	onEachStore(t, rig.Locks, func(w *world, backend rig.Backend) {
+		dirs := w.folders(backend)
+		var last *rig.State
+		for i, b := range turns {
+			w.do(dirs[b], "apply", "-auto-approve", objects(i+1))
+			state := w.wantStored(backend, i+1)
+			if last != nil && (state.Lineage != last.Lineage || state.Serial <= last.Serial) {
+				w.t.Fatalf("%s followed serial %d of %s with serial %d of %s", b, last.Serial, last.Lineage, state.Serial, state.Lineage)
+			}
+			if stamped := state.Stamp != nil; stamped != (b == s3ha) {
+				w.t.Fatalf("after a turn of %s, the stamp is %s", b, state.Stamp)
+			}
+			last = state
+		}
+
+		w.do(dirs[s3ha], "workspace", "new", "ours")
+		w.do(dirs[stock], "workspace", "new", "theirs")
+		for b, d := range dirs {
+			got := strings.Fields(strings.ReplaceAll(w.do(d, "workspace", "list").Stdout, "*", ""))
+			if len(got) < 3 || strings.Join(got[:3], " ") != "default ours theirs" {
+				w.t.Errorf("%s lists the workspaces %q", b, got)
+			}
+		}
+	})
+}
+
+var holderID = regexp.MustCompile(`(?s)Error acquiring the state lock.*Lock Info:\s+ID:\s+(\S+)`)
+
+func TestP8RespectAndForceUnlockEachOthersLocks(t *testing.T) {
+	onEachStore(t, []rig.Lock{rig.FileLock, rig.TableLock, rig.BothLocks}, func(w *world, backend rig.Backend) {
+		dirs := w.folders(backend)
+		for i := range len(turns) - 1 {
+			holder, other, name := turns[i], turns[i+1], fmt.Sprint("turn-", i)
+			apply, err := dirs[holder].ApplyUntilBlocked(w.ctx, name, objects(i+1))
+			w.check(err)
+
+			refused, err := dirs[other].Run(w.ctx, "plan", objects(i+1))
+			w.check(err)
+			id := holderID.FindStringSubmatch(refused.Stderr)
+			if refused.ExitCode != 1 || id == nil {
+				w.t.Fatalf("%s did not report the lock of %s:\n%s%s", other, holder, refused.Stdout, refused.Stderr)
+			}
+
+			apply.Kill()
+			w.check(w.Ledger.Release(ledger.Create, name))
+			w.do(dirs[other], "force-unlock", "-force", id[1])
+			w.do(dirs[other], "apply", "-auto-approve", objects(i+1))
+			w.wantStored(backend, i+1)
+		}
+	})
+}
+
+func TestP8SwitchBinariesInOneFolder(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	backend := w.Backend(rig.BothLocks)
+	d := w.stack(stock, backend, growing)
+	for i, b := range turns {
+		d.Binary = w.path(b)
+		w.do(d, "init", "-reconfigure")
+		w.do(d, "plan", "-out=turn.tfplan", objects(i+1))
+		w.do(d, "apply", "turn.tfplan")
+		w.wantStored(backend, i+1)
+	}
+}

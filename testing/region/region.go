@@ -2,6 +2,7 @@ package region
 
 import (
 	"fmt"
+	"sync"
 	"time"
 )
 
@@ -26,6 +27,9 @@ type Region struct {
 	cloud *Cloud
 	name  string
 	port  *port
+
+	// switching makes a change of outage and the matching change of the port one step.
+	switching sync.Mutex
 
 	outage   Outage
 	isolated bool
@@ -82,6 +86,8 @@ func (r *Region) SetOutage(o Outage) error {
 	default:
 		return fmt.Errorf("unknown outage %q: want up, refuse, 503 or silent", o)
 	}
+	r.switching.Lock()
+	defer r.switching.Unlock()
 	r.cloud.update(func() { r.outage = o })
 	if err := r.port.setRefusing(o == Refuse); err != nil {
 		return fmt.Errorf("region %s: %w", r.name, err)

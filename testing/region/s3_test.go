@@ -136,3 +136,26 @@ func TestConditionalCompleteConflictsWithAnEarlierWrite(t *testing.T) {
 	w.expect(204, "DELETE", "/b/k?uploadId="+id, "")
 	w.expect(404, "POST", "/b/k?uploadId="+id, list)
 }
+
+func TestCopyIsAConditionalWrite(t *testing.T) {
+	w := newWorld(t)
+	first := w.expect(200, "PUT", "/b/k", "v1", "X-Amz-Tagging", "team=infra").header.Get("X-Amz-Version-Id")
+	w.expect(200, "PUT", "/b/k", "v2")
+	copyFirst := []string{"X-Amz-Copy-Source", "b/k?versionId=" + first, "If-None-Match", "*"}
+	w.expect(200, "PUT", "/b/aside", "", copyFirst...)
+	w.expect(412, "PUT", "/b/aside", "", copyFirst...)
+	w.expect(404, "PUT", "/b/aside", "", "X-Amz-Copy-Source", "b/missing")
+	equal(t, "copy", content(w.bucket, "aside"), "v1")
+	tags := w.expect(200, "GET", "/b/aside?tagging", "").body
+	equal(t, "tags are copied", strings.Contains(tags, "<Key>team</Key><Value>infra</Value>"), true)
+}
+
+func TestListingGroupsByDelimiter(t *testing.T) {
+	w := newWorld(t)
+	for _, key := range []string{"env:/a/k", "env:/a/l", "env:/b/k", "other"} {
+		w.bucket.Put(key, nil, nil)
+	}
+	page := w.expect(200, "GET", "/b?list-type=2&prefix=env:/&delimiter=/", "").body
+	equal(t, "groups", strings.Count(page, "<CommonPrefixes>"), 2)
+	equal(t, "objects", strings.Count(page, "<Contents>"), 0)
+}

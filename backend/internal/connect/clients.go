@@ -1,14 +1,12 @@
 package connect
 
 import (
-	"context"
+	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	endpoints "github.com/aws/smithy-go/endpoints"
 
 	"github.com/hashicorp/terraform/s3ha/backend/internal/config"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/awsstore"
@@ -27,7 +25,7 @@ func (k *sdk) site(site config.Site, credentials *chain) Site {
 		o.UsePathStyle = s.Objects.PathStyle
 		setEndpoint(site.Endpoints.S3, &o.BaseEndpoint, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
 		if site.MultiRegion() && o.BaseEndpoint != nil {
-			o.EndpointResolverV2 = accessPointResolver{}
+			o.HTTPClient = rerouted{o.HTTPClient, *o.BaseEndpoint}
 		}
 	})
 	opened := Site{Region: site.Region, Bucket: awsstore.NewBucket(client, awsstore.BucketOptions{
@@ -56,22 +54,20 @@ func setEndpoint(endpoint string, base **string, fips *aws.FIPSEndpointState, du
 	}
 }
 
-// accessPointResolver sends the requests for a Multi-Region Access Point to the
-// custom endpoint, with the access point's alias in place of a bucket's name.
-// The SDK would ignore the endpoint and send the state to AWS.
-type accessPointResolver struct{}
+// rerouted delivers the requests for a Multi-Region Access Point to the custom
+// endpoint, with the access point's name still in Host. The SDK would ignore the
+// endpoint and send the state to AWS.
+type rerouted struct {
+	next     aws.HTTPClient
+	endpoint string
+}
 
-func (accessPointResolver) ResolveEndpoint(ctx context.Context, p s3.EndpointParameters) (endpoints.Endpoint, error) {
-	resolved, err := s3.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, p)
+func (c rerouted) Do(r *http.Request) (*http.Response, error) {
+	endpoint, err := url.Parse(c.endpoint)
 	if err != nil {
-		return resolved, err
+		return nil, err
 	}
-	custom, err := url.Parse(aws.ToString(p.Endpoint))
-	if err != nil {
-		return resolved, err
-	}
-	alias, _, _ := strings.Cut(resolved.URI.Host, ".accesspoint.")
-	resolved.URI = *custom
-	resolved.URI.Path = strings.TrimSuffix(custom.Path, "/") + "/" + alias
-	return resolved, nil
+	r = r.Clone(r.Context())
+	r.Host, r.URL.Scheme, r.URL.Host = r.URL.Host, endpoint.Scheme, endpoint.Host
+	return c.next.Do(r)
 }

@@ -1,0 +1,51 @@
+# docs/building.md describes these targets and their variables.
+
+BINARY ?= bin/terraform
+
+export TERRAFORM_VERSION TERRAFORM_SRC EDIT_DIR
+export CGO_ENABLED := 0
+export GOFLAGS := -buildvcs=false -trimpath
+export S3HA_TERRAFORM ?= $(if $(filter /%,$(BINARY)),,$(CURDIR)/)$(BINARY)
+
+.PHONY: build help ledger demo sandbox test test-unit test-scenarios test-interop lint
+.PHONY: patches-edit patches-save patches-check
+.NOTPARALLEL:
+
+build: ## Build bin/terraform
+	@scripts/build.sh "$(BINARY)"
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
+
+ledger:
+	@go build -o bin/terraform-provider-ledger ./testing/cmd/terraform-provider-ledger
+
+demo: build ledger ## Show a killed apply and a lost region, on embedded regions
+	@go run ./testing/cmd/demo
+
+sandbox: build ledger ## Run three embedded regions for your own configuration
+	@go run ./testing/cmd/sandbox
+
+test: test-unit test-scenarios ## Run the unit tests, then the scenarios
+
+test-unit: ## Run the unit tests, with -race if there is a C compiler
+	@scripts/test-unit.sh
+
+test-scenarios: build ledger ## Run the scenarios through the binary
+	go test -count=1 -timeout=40m ./testing/scenarios
+
+test-interop: build ledger ## Test on SeaweedFS and moto, and beside stock Terraform and OpenTofu
+	tools=$$(scripts/tools.sh interop) && \
+	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -tags interop ./testing/conformance ./testing/interop
+
+lint: ## Run go vet, golangci-lint and actionlint
+	@scripts/lint.sh
+
+patches-edit: ## Apply the patches as commits in EDIT_DIR (.build/edit)
+	@scripts/patches.sh edit
+
+patches-save: ## Write those commits back to patches/
+	@scripts/patches.sh save
+
+patches-check: ## Check that the patches apply, are in saved form and are within budget
+	@scripts/patches.sh check

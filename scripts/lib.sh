@@ -1,0 +1,189 @@
+# Shared by the build scripts: Terraform source trees under git, and the patch series.
+# Runs from the repository's root, and keeps to what macOS's bash 3.2 has.
+# shellcheck shell=bash
+
+root=$(pwd -P)
+upstream=github.com/hashicorp/terraform
+module=$upstream/s3ha
+pinned=$(awk -v m=$upstream '$1 == m { print substr($2, 2) }' go.mod)
+version=${TERRAFORM_VERSION:-$pinned}
+version=${version#v}
+
+# The patch that drops the backends of Terraform's nested modules is known by
+# its subject, and is always the last.
+last_subject='backend: drop the backends of nested modules'
+
+export CGO_ENABLED=0 GOFLAGS='-buildvcs=false -trimpath' GOWORK=off
+
+say() { printf '%s\n' "$@" >&2; }
+
+fail() {
+  say "$@"
+  exit 1
+}
+
+absolute() {
+  case $1 in
+    /*) echo "$1" ;;
+    *) echo "$root/$1" ;;
+  esac
+}
+
+# tree_git TREE ARG... runs git on TREE alone, whatever the user's settings are.
+# Naming the git folder keeps a damaged tree from resolving to this repository.
+tree_git() {
+  local tree=$1
+  shift
+  (
+    unset GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_COMMON_DIR
+    export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 LC_ALL=C
+    cd "$tree" && git --git-dir=.git --work-tree=. -c user.name=s3ha -c user.email=s3ha@example.invalid \
+      -c gc.auto=0 -c core.abbrev=12 -c core.attributesFile=/dev/null -c core.excludesFile=/dev/null "$@"
+  )
+}
+
+# lock PATH holds PATH.lock until this script ends. macOS has no flock command,
+# so the lock is a symbolic link to its holder's process ID.
+lock() {
+  local path=$1.lock holder told=
+  mkdir -p "$(dirname "$path")"
+  until ln -s $$ "$path" 2>/dev/null; do
+    if ! holder=$(readlink "$path"); then
+      [ -w "$(dirname "$path")" ] || fail "Cannot write to $(dirname "$path")."
+      sleep 1
+    elif ! kill -0 "$holder" 2>/dev/null && mkdir "$path.$holder" 2>/dev/null; then
+      # The folder lets one waiter at a time clear a dead holder's lock.
+      [ "$(readlink "$path")" != "$holder" ] || rm -f "$path"
+      rmdir "$path.$holder"
+    else
+      [ -n "$told" ] || say "Waiting for process $holder, which holds $path"
+      told=yes
+      sleep 1
+    fi
+  done
+  remove_at_exit "$path"
+}
+
+leftovers=()
+remove_at_exit() {
+  leftovers+=("$1")
+  trap 'rm -rf "${leftovers[@]}"' EXIT
+}
+
+# digest FILE... prints one hash of the files' names and contents.
+digest() {
+  local file
+  for file in "$@"; do
+    echo "${file##*/}"
+    cat "$file"
+  done | git hash-object --stdin
+}
+
+# download prints the folder of Terraform $version in Go's module cache. It asks
+# from a module of its own, whose go.sum pins the releases that we support.
+download() (
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  cat go.sum scripts/terraform.sum >"$scratch/go.sum"
+  grep -qF "$upstream v$version h1:" "$scratch/go.sum" ||
+    say "Terraform $version is not a release that s3ha is tested on."
+  cd "$scratch" && echo 'module download' >go.mod
+  go mod download "$upstream@v$version" ||
+    fail "Could not get Terraform $version. Check TERRAFORM_VERSION, and that Go can download modules."
+  echo "$(go env GOMODCACHE)/$upstream@v$version"
+)
+
+# import_tree SOURCE TREE copies SOURCE to the new git repository TREE, and tags
+# it "upstream". go.mod and go.sum are generated, so git does not track them.
+import_tree() {
+  local source=$1 tree=$2
+  rm -rf "$tree.partial"
+  mkdir -p "$tree.partial"
+  tar -C "$source" --exclude=.git -cf - . | tar -C "$tree.partial" -xf -
+  chmod -R u+w "$tree.partial"
+  tree_git "$tree.partial" init --quiet --template= --initial-branch=patches
+  tree_git "$tree.partial" config --unset core.worktree || true
+  mkdir -p "$tree.partial/.git/info"
+  printf '/go.mod\n/go.sum\n' >"$tree.partial/.git/info/exclude"
+  cp "$source/go.mod" "$tree.partial/.git/upstream.mod"
+  cp "$source/go.sum" "$tree.partial/.git/upstream.sum"
+  tree_git "$tree.partial" add --force -- . ':!go.mod' ':!go.sum'
+  tree_git "$tree.partial" commit --quiet --message "Terraform $(cat "$source/version/VERSION")"
+  tree_git "$tree.partial" tag upstream
+  mv "$tree.partial" "$tree"
+}
+
+# release_tree TREE makes TREE from Terraform $version, unless it is there.
+release_tree() {
+  local source
+  [ ! -d "$1" ] || return 0
+  source=$(download) || exit
+  import_tree "$source" "$1"
+}
+
+# apply_patches TREE NEXT_STEP PATCH... resets TREE to upstream and commits each
+# patch. A patch that fails leaves `git am` stopped there.
+apply_patches() {
+  local tree=$1 next_step=$2 patch output
+  shift 2
+  rm -rf "$tree/.git/rebase-apply" "$tree/.git/rebase-merge"
+  tree_git "$tree" checkout --quiet --force -B patches upstream
+  tree_git "$tree" clean --quiet --force -d
+  output=$(tree_git "$tree" am --quiet --whitespace=nowarn "$@" 2>&1) && return
+  patch=$(cat "$tree/.git/rebase-apply/next" 2>/dev/null) || fail "$output"
+  patch=${!patch}
+  fail "${patch#"$root"/} does not apply to Terraform $(cat "$tree/version/VERSION"):" \
+    "$(sed -n 's/^error: /  /p' <<<"$output")" "$next_step"
+}
+
+# restore_module TREE gives TREE upstream's go.mod and go.sum, less the nested
+# modules whose folders it lacks.
+restore_module() {
+  local tree=$1 path placeholder edits=()
+  cat "$tree/.git/upstream.mod" >"$tree/go.mod"
+  cat "$tree/.git/upstream.sum" >"$tree/go.sum"
+  while read -r path placeholder; do
+    [ -f "$tree/${path#"$upstream"/}/go.mod" ] ||
+      edits+=("-droprequire=$path" "-dropreplace=$path" "-exclude=$path@$placeholder")
+  done < <(awk -v m=$upstream/ 'index($1, m) == 1 { print $1, $2 }' "$tree/go.mod")
+  [ ${#edits[@]} -eq 0 ] || go mod edit "${edits[@]}" "$tree/go.mod"
+}
+
+# add_module TREE makes this module a dependency of TREE. Go may raise a version
+# to the higher of the two go.mod files, but not fetch code that neither go.sum
+# pins. The binary records the path in go.mod, so builds use a relative one.
+add_module() {
+  local tree=$1 path=$root unpinned
+  restore_module "$tree"
+  [ "${tree%/*}" != "$root/.build" ] || path=../..
+  go mod edit "-require=$module@v0.0.0" "-replace=$module=$path" "$tree/go.mod"
+  sort -u "$tree/.git/upstream.sum" go.sum >"$tree/go.sum"
+  (cd "$tree" && go list -mod=mod -deps . >/dev/null) || exit
+  unpinned=$(awk 'FILENAME != ARGV[3] { pinned[$0]; next } !($0 in pinned) && $2 !~ /go\.mod$/ { print "  " $1, $2 }' \
+    "$tree/.git/upstream.sum" go.sum "$tree/go.sum")
+  [ -z "$unpinned" ] ||
+    fail "The build needs modules that no go.sum pins:" "$unpinned" "Add them to this module with 'go get MODULE@VERSION'."
+}
+
+# series sets patches to the absolute paths of the series, in order.
+series() { patches=("$root"/patches/[0-9]*.patch); }
+
+# patched_tree TREE PATCH... applies the patches to TREE, unless it has them.
+patched_tree() {
+  local tree=$1 inputs
+  shift
+  inputs=$(digest scripts/lib.sh "$@")
+  [ "$(cat "$tree/.git/inputs" 2>/dev/null)" != "$inputs" ] || return 0
+  rm -f "$tree/.git/inputs"
+  apply_patches "$tree" "To mend it, run: make patches-edit TERRAFORM_VERSION=$(cat "$tree/version/VERSION")" "$@"
+  echo "$inputs" >"$tree/.git/inputs"
+}
+
+# replace_file PROGRAM TARGET copies by rename, so a running TARGET is not disturbed.
+replace_file() {
+  mkdir -p "$(dirname "$2")"
+  remove_at_exit "$2.$$"
+  cp "$1" "$2.$$"
+  chmod 755 "$2.$$"
+  mv -f "$2.$$" "$2"
+}

@@ -1,14 +1,15 @@
 # docs/building.md describes these targets and their variables.
 
 BINARY ?= bin/terraform
+PREFIX ?= /usr/local
 
-export TERRAFORM_VERSION TERRAFORM_SRC EDIT_DIR
+export TERRAFORM_VERSION TERRAFORM_SRC EDIT_DIR PLATFORMS
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 export S3HA_TERRAFORM ?= $(if $(filter /%,$(BINARY)),,$(CURDIR)/)$(BINARY)
 
 .PHONY: build help ledger demo sandbox test test-unit test-scenarios test-interop lint
-.PHONY: patches-edit patches-save patches-check
+.PHONY: install dist test-upstream test-timer test-build patches-edit patches-save patches-check
 .NOTPARALLEL:
 
 build: ## Build bin/terraform
@@ -16,6 +17,12 @@ build: ## Build bin/terraform
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
+
+install: ## Build PREFIX/bin/terraform (PREFIX=/usr/local)
+	@scripts/build.sh "$(DESTDIR)$(PREFIX)/bin/terraform"
+
+dist: ## Write archives for PLATFORMS and their SHA256SUMS to dist/
+	@scripts/dist.sh
 
 ledger:
 	@go build -o bin/terraform-provider-ledger ./testing/cmd/terraform-provider-ledger
@@ -37,6 +44,15 @@ test-scenarios: build ledger ## Run the scenarios through the binary
 test-interop: build ledger ## Test on SeaweedFS and moto, and beside stock Terraform and OpenTofu
 	tools=$$(scripts/tools.sh interop) && \
 	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -tags interop ./testing/conformance ./testing/interop
+
+test-upstream: ## Run Terraform's own tests of the patched packages
+	@scripts/test-upstream.sh series
+
+test-timer: ## Test the stand-alone timer patch on stock Terraform
+	@scripts/test-upstream.sh timer
+
+test-build: ledger ## Test the patch commands, install, dist and TERRAFORM_SRC, in clones of HEAD
+	@scripts/test-build.sh
 
 lint: ## Run go vet, golangci-lint and actionlint
 	@scripts/lint.sh

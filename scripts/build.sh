@@ -10,12 +10,30 @@ cd "$(dirname "$0")/.."
 
 [ $# -eq 1 ] || fail "usage: scripts/build.sh OUTPUT"
 output=$(absolute "$1")
+[ ! -d "$output" ] || fail "$1 is a folder. Name the file to write."
+mkdir -p "${output%/*}" && [ -w "${output%/*}" ] ||
+  fail "Cannot write to ${output%/*}. To install elsewhere, run: make install PREFIX=FOLDER"
 series
 
-tree=$root/.build/terraform-$version
-lock "$tree"
-release_tree "$tree"
-patched_tree "$tree" "${patches[@]}"
+if [ -n "${TERRAFORM_SRC:-}" ]; then
+  [ -z "${TERRAFORM_VERSION:-}" ] || fail "Set TERRAFORM_SRC or TERRAFORM_VERSION, not both."
+  [ -f "$TERRAFORM_SRC/version/VERSION" ] && [ -f "$TERRAFORM_SRC/internal/legacy/go.mod" ] ||
+    fail "TERRAFORM_SRC ($TERRAFORM_SRC) is not a full Terraform source tree." \
+      "It needs version/VERSION and the nested modules, such as internal/legacy, as a git clone has them."
+  source=$(cd "$TERRAFORM_SRC" && pwd -P)
+  [[ $root/ != "$source"/* ]] || fail "This repository is inside TERRAFORM_SRC. Move it out, so that the source can be copied."
+  tree=$root/.build/terraform-src
+  lock "$tree"
+  rm -rf "$tree"
+  import_tree "$source" "$tree"
+  apply_patches "$tree" "Check out v$pinned in $TERRAFORM_SRC, or move the series to its release: see docs/building.md." \
+    "${patches[@]:0:${#patches[@]}-1}"
+else
+  tree=$root/.build/terraform-$version
+  lock "$tree"
+  release_tree "$tree"
+  patched_tree "$tree" "${patches[@]}"
+fi
 add_module "$tree"
 
 # Go leaves a binary alone if it is up to date, so one is kept beside the tree.

@@ -22,12 +22,16 @@ fail() {
   exit 1
 }
 
+# absolute PATH also expands a leading ~/, which some shells leave in "make NAME=~/...".
 absolute() {
   case $1 in
+    \~/*) echo "$HOME/${1#*/}" ;;
     /*) echo "$1" ;;
     *) echo "$root/$1" ;;
   esac
 }
+
+[ -z "${TERRAFORM_SRC:-}" ] || TERRAFORM_SRC=$(absolute "$TERRAFORM_SRC")
 
 # tree_git TREE ARG... runs git on TREE alone, whatever the user's settings are.
 # Naming the git folder keeps a damaged tree from resolving to this repository.
@@ -181,9 +185,16 @@ patched_tree() {
 
 # replace_file PROGRAM TARGET copies by rename, so a running TARGET is not disturbed.
 replace_file() {
-  mkdir -p "$(dirname "$2")"
   remove_at_exit "$2.$$"
   cp "$1" "$2.$$"
   chmod 755 "$2.$$"
   mv -f "$2.$$" "$2"
+}
+
+sha256() {
+  if command -v sha256sum >/dev/null; then
+    sha256sum "$@"
+  else
+    shasum -a 256 "$@"
+  fi
 }

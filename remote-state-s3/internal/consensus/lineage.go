@@ -37,7 +37,7 @@ func Relate(held, winner *stamp.Document) Standing {
 	switch {
 	case related && h.Accepted == w.Accepted:
 		return Current
-	case held.Deleted() || descends(winner, held):
+	case held.Deleted() || Covers(winner, held):
 		return Behind
 	case related && h.Accepted.Epoch == w.Accepted.Epoch:
 		return Superseded
@@ -45,9 +45,9 @@ func Relate(held, winner *stamp.Document) Standing {
 	return Forked
 }
 
-// descends reports whether winner's history includes held, by its writer or by
+// Covers reports whether winner is held or descends from it, by its writer or by
 // its very content.
-func descends(winner, held *stamp.Document) bool {
+func Covers(winner, held *stamp.Document) bool {
 	h := held.Replication()
 	return slices.ContainsFunc(lineageOf(winner), func(a stamp.Ancestor) bool {
 		return a.Sum == held.Sum || (h != nil && a.Writer != "" && a.Writer == h.Accepted.Writer && a.Seq >= h.Accepted.Seq)
@@ -68,20 +68,32 @@ func lineageOf(doc *stamp.Document) []stamp.Ancestor {
 // one. A copy from in between counts as superseded, which loses nothing.
 const historyEnd = 32
 
-// History returns the history of a write that descends from all of parents.
-// If every bucket holds the only parent, nothing older is needed any more.
-func History(everywhere bool, parents ...*stamp.Document) []stamp.Ancestor {
-	var history []stamp.Ancestor
+// History returns the history of a write that descends from parent. If every
+// bucket holds parent, nothing older is needed any more.
+func History(everywhere bool, parent *stamp.Document) []stamp.Ancestor {
+	history := lineageOf(parent)
+	if everywhere {
+		return history[len(history)-1:]
+	}
+	return capped(history)
+}
+
+// Merge returns the history of a write that replaces all of parents.
+func Merge(parents ...*stamp.Document) []stamp.Ancestor {
+	var history, heads []stamp.Ancestor
 	for _, parent := range parents {
-		for _, ancestor := range lineageOf(parent) {
+		lineage := lineageOf(parent)
+		for _, ancestor := range lineage[:len(lineage)-1] {
 			if !slices.Contains(history, ancestor) {
 				history = append(history, ancestor)
 			}
 		}
+		heads = append(heads, lineage[len(lineage)-1])
 	}
-	if everywhere {
-		return history[len(history)-1:]
-	}
+	return capped(append(history, slices.Compact(heads)...))
+}
+
+func capped(history []stamp.Ancestor) []stamp.Ancestor {
 	if len(history) > 2*historyEnd {
 		return slices.Delete(history, historyEnd, len(history)-historyEnd)
 	}

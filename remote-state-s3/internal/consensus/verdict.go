@@ -112,7 +112,7 @@ func choose(copies []Copy) int {
 			best = i
 		}
 	}
-	if primary := copies[0].Doc; primary != nil && primary.Replication() == nil && (best < 0 || (living < 0 && !descends(copies[best].Doc, primary))) {
+	if primary := copies[0].Doc; primary != nil && primary.Replication() == nil && (best < 0 || (living < 0 && !Covers(copies[best].Doc, primary))) {
 		return 0
 	}
 	return best

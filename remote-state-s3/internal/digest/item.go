@@ -7,9 +7,11 @@
 package digest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -102,6 +104,28 @@ func (i Item) Vouches() bool { return len(i.alternatives()) > 0 }
 // Accepts reports whether doc, which is nil for no object, may be current.
 func (i Item) Accepts(doc *stamp.Document) bool {
 	return !i.Vouches() || i.match(doc) >= 0
+}
+
+// Compare orders two documents that the item accepts, from old to new.
+func (i Item) Compare(a, b *stamp.Document) int {
+	order := cmp.Compare(i.match(a), i.match(b))
+	if order == 0 && a != nil && a.Stamp != nil && b.By(a.Stamp.Writer) {
+		return cmp.Compare(a.Stamp.Seq, b.Stamp.Seq)
+	}
+	return order
+}
+
+// String says what the item names.
+func (i Item) String() string {
+	switch {
+	case i.Open():
+		return fmt.Sprintf("serial %d or a later write of an unfinished run", i.Serial)
+	case i.MD5 == "":
+		return "nothing"
+	case i.Format == 0:
+		return "a state with MD5 " + i.MD5
+	}
+	return fmt.Sprintf("serial %d, with MD5 %s", i.Serial, i.MD5)
 }
 
 func (i Item) alternatives() []Alternative {

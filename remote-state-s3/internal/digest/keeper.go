@@ -26,6 +26,8 @@ type Place struct {
 	LegacyID string
 	// Bucket is the bucket that LegacyID is named after.
 	Bucket string
+	// Floor is a generation that another region's table has reached.
+	Floor uint64
 }
 
 // View is what a table held for a state at one time.
@@ -51,6 +53,26 @@ func (p Place) Read(ctx context.Context) (*View, error) {
 	return v, nil
 }
 
+// Newest picks among the regions' views of a global table, of which any may be
+// nil. An item that stock wrote has no generation, and counts only at home.
+func Newest(views []*View, home int) *View {
+	if len(views) == 0 {
+		return nil
+	}
+	newest := views[home]
+	if newest != nil {
+		if item, _ := newest.Ruling(); item.Vouches() && item.Format == 0 {
+			return newest
+		}
+	}
+	for _, view := range views {
+		if view != nil && (newest == nil || view.Main.Generation > newest.Main.Generation) {
+			newest = view
+		}
+	}
+	return newest
+}
+
 // Ruling returns the item that counts, and its LockID. That is the bucket-named
 // one only if a pipeline without the prefix has changed it since we saw it.
 func (v *View) Ruling() (Item, string) {
@@ -65,6 +87,13 @@ func (v *View) Ruling() (Item, string) {
 func (v *View) Accepts(doc *stamp.Document) bool {
 	item, _ := v.Ruling()
 	return item.Accepts(doc)
+}
+
+// Announces reports whether writer is the last for whom the item was opened.
+func (v *View) Announces(writer string) bool {
+	item, _ := v.Ruling()
+	announced := item.alternatives()
+	return len(announced) > 0 && announced[len(announced)-1].Writer == writer
 }
 
 // Settled reports whether every item is closed on exactly doc.
@@ -95,10 +124,8 @@ func (v *View) Open(ctx context.Context, current *stamp.Document, writer string,
 // bucket, and is called only if somebody else has written the item meanwhile.
 func (v *View) Record(ctx context.Context, doc *stamp.Document, last bool, stillCurrent func() (bool, error)) error {
 	return v.retrying(ctx, func() error {
-		ruling, _ := v.Ruling()
-		announced := ruling.alternatives()
-		if len(announced) == 0 || announced[len(announced)-1].Writer != doc.Stamp.Writer {
-			if ruling.match(doc) >= 0 {
+		if !v.Announces(doc.Stamp.Writer) {
+			if ruling, _ := v.Ruling(); ruling.match(doc) >= 0 {
 				return nil // a successor has opened on top of us, and the item is theirs to close
 			}
 			if current, err := stillCurrent(); err != nil || !current {
@@ -178,7 +205,7 @@ func (v *View) write(ctx context.Context, item Item, legacyToo bool) error {
 }
 
 func (v *View) put(ctx context.Context, id string, stored *Item, item Item) error {
-	item.Generation = stored.Generation + 1
+	item.Generation = max(stored.Generation, v.Floor) + 1
 	raw := item.encode()
 	if err := v.Table.Put(ctx, id, raw, stored.unchanged()); err != nil {
 		return err

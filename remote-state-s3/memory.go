@@ -1,0 +1,47 @@
+package remotestate
+
+import (
+	"sync"
+
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
+)
+
+// Memory is what a process has learnt about its regions, and what it has told
+// the user. One command opens a backend several times, and should neither wait
+// for a dead region nor report it more than once. The zero Memory is ready.
+type Memory struct {
+	mu     sync.Mutex
+	health map[string]*reach.Health
+	told   map[string]bool
+}
+
+func (m *Memory) healthOf(name string) *reach.Health {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.health == nil {
+		m.health = map[string]*reach.Health{}
+	}
+	if m.health[name] == nil {
+		m.health[name] = new(reach.Health)
+	}
+	return m.health[name]
+}
+
+// first reports whether topic comes up for the first time.
+func (m *Memory) first(topic string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.told == nil {
+		m.told = map[string]bool{}
+	}
+	known := m.told[topic]
+	m.told[topic] = true
+	return !known
+}
+
+// warn gives one warning for each summary and subject.
+func (s *cluster) warn(subject, summary, detail string) {
+	if s.opts.Memory.first(summary + "\n" + subject) {
+		s.opts.Warn(summary, detail)
+	}
+}

@@ -1,0 +1,312 @@
+package remotestate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/terraform/s3ha/internal/text"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/consensus"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/digest"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/lock"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
+	"github.com/hashicorp/terraform/s3ha/statemgr"
+)
+
+// Status is what the store holds for one state. Its text is safe to print,
+// except for the addresses in Run.
+type Status struct {
+	Key  string
+	Mode Mode
+	// Buckets has the primary first.
+	Buckets []BucketStatus
+	// Digests has an entry for each digest item in each region's table.
+	Digests []DigestStatus
+	// Locks has an entry for each place that holds a lock or could not be read.
+	Locks []LockStatus
+	// Run is the record of the run that wrote the current state.
+	Run statemgr.Record
+	// Problems is empty if the state is healthy. Each says what to do.
+	Problems []string
+}
+
+// Standing is how a bucket's copy, or a digest, relates to the current state.
+type Standing string
+
+// The standings. docs/commands.md explains them.
+const (
+	Current              = Standing(consensus.Current)
+	Empty                = Standing(consensus.Empty)
+	Behind               = Standing(consensus.Behind)
+	Superseded           = Standing(consensus.Superseded)
+	Forked               = Standing(consensus.Forked)
+	Deleted     Standing = "deleted"
+	Unreadable  Standing = "unreadable"
+	Mismatch    Standing = "mismatch"
+	Open        Standing = "open"
+	Unreachable Standing = "unreachable"
+	Refused     Standing = "refused"
+)
+
+// BucketStatus is one bucket's copy.
+type BucketStatus struct {
+	Bucket, Region string
+	Standing       Standing
+	// HasState says that the fields below are set.
+	HasState           bool
+	Serial             uint64
+	Lineage, VersionID string
+	Size               int64
+	// Age is by the store's clock.
+	Age time.Duration
+	// Error says why the bucket is Unreachable, Refused or Unreadable.
+	Error string
+}
+
+// DigestStatus is one digest item. Its standing is Current, Open, Empty,
+// Mismatch, Unreachable or Refused.
+type DigestStatus struct {
+	Table, Region, LockID string
+	Standing              Standing
+	// MD5 is empty while the item is open.
+	MD5   string
+	Error string
+}
+
+// LockStatus is one lock file or lock item.
+type LockStatus struct {
+	Where string
+	// Holder has no ID if Error is set.
+	Holder LockInfo
+	// TTL is zero unless the lock is a lease.
+	TTL time.Duration
+	// Age is the time since the last renewal, or zero if the store does not say.
+	Age   time.Duration
+	Error string
+}
+
+// Status looks at every bucket, digest and lock. It writes nothing, and fails
+// only if no bucket answers.
+func (s *State) Status(ctx context.Context) (*Status, error) {
+	status := &Status{Key: s.key, Mode: s.mode()}
+	stages := s.engine.lockStages(ctx)
+	var locks []LockStatus
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		locks = inspectLocks(ctx, stages)
+	}()
+	err := s.engine.inspect(ctx, status)
+	<-done
+	if err != nil {
+		return nil, err
+	}
+	status.Locks = locks
+	status.judgeRun()
+	return status, nil
+}
+
+func (st *Status) problem(format string, args ...any) {
+	if problem := fmt.Sprintf(format, args...); !slices.Contains(st.Problems, problem) {
+		st.Problems = append(st.Problems, problem)
+	}
+}
+
+func inspectLocks(ctx context.Context, stages []lock.Stage) []LockStatus {
+	var slots []lock.Slot
+	var ignoreCopies []bool
+	for _, stage := range stages {
+		for _, member := range stage.Members {
+			slots, ignoreCopies = append(slots, member.Slot), append(ignoreCopies, stage.IgnoreCopies)
+		}
+	}
+	var locks []LockStatus
+	for i, reply := range reach.Ask(len(slots), func(i int) (*lock.Record, error) { return slots[i].Read(ctx) }, nil) {
+		found := LockStatus{Where: slots[i].String()}
+		switch record := reply.Value; {
+		case reply.Err != nil:
+			found.Error = text.Plain(reply.Err.Error())
+		case record == nil || (record.Copied && ignoreCopies[i]):
+			continue
+		default:
+			if found.Holder, found.Age = record.Info, record.Age; record.Lease != nil {
+				found.TTL = record.Lease.TTL()
+			}
+		}
+		locks = append(locks, found)
+	}
+	return locks
+}
+
+func (st *Status) judgeRun() {
+	locked := false
+	for _, l := range st.Locks {
+		switch locked = locked || l.Error == ""; {
+		case l.Error != "":
+			st.problem("The %s could not be read.", l.Where)
+		case l.TTL > 0:
+			st.problem("The state is locked by %s. If that run is dead, the next one takes over once its lease of %s has run out.", l.Holder.Who, l.TTL)
+		default:
+			st.problem("The state is locked, with no lease. If its holder is dead, run: terraform force-unlock %s", text.Word(l.Holder.ID))
+		}
+	}
+	switch doubtful := len(st.Run.Doubtful()) + st.Run.Omitted; {
+	case st.Run.Open && locked:
+		st.problem("The last run has not finished: it is still at work, or was interrupted.")
+	case doubtful > 0:
+		st.problem("Interrupted operations are on record (%d). Import what they created, or check that they created nothing and run: terraform state repair", doubtful)
+	case st.Run.Open:
+		st.problem("The last run did not finish. Apply again, or run: terraform state repair")
+	}
+}
+
+func failedStanding(err error) Standing {
+	if unreachable(err) {
+		return Unreachable
+	}
+	return Refused
+}
+
+// addBucket reports one bucket, which has the given standing if it holds a state.
+func (st *Status) addBucket(at *site, reply reach.Reply[object], standing Standing) {
+	b := BucketStatus{Bucket: at.name, Region: at.region, Standing: standing}
+	switch doc := reply.Value.doc; {
+	case reply.Err != nil:
+		b.Standing, b.Error = failedStanding(reply.Err), text.Plain(at.explain(reply.Err).Error())
+		st.problem("Bucket %q could not be read: %s", at.name, b.Error)
+	case doc.Deleted() || reply.Value.marker:
+		b.Standing = Deleted
+	case doc == nil:
+		b.Standing = Empty
+	case doc.Flaw != nil:
+		b.Standing, b.Error = Unreadable, doc.Flaw.Error()
+		st.problem("The object in bucket %q cannot be used: %v. See `terraform state history`.", at.name, doc.Flaw)
+	default:
+		b.HasState, b.Serial, b.Lineage, b.Size = true, doc.Serial, text.Plain(doc.Lineage), int64(len(doc.Content))
+		b.VersionID, b.Age = text.Plain(reply.Value.versionID), reply.Value.age
+	}
+	st.Buckets = append(st.Buckets, b)
+}
+
+// addDigest reports one region's items, as they relate to doc.
+func (s *State) addDigest(st *Status, at *site, reply reach.Reply[*digest.View], doc *stamp.Document) {
+	place := s.place(at)
+	entry := DigestStatus{Table: at.table.Name(), Region: at.region, LockID: place.ID}
+	if reply.Err != nil {
+		entry.Standing, entry.Error = failedStanding(reply.Err), text.Plain(reply.Err.Error())
+		st.Digests = append(st.Digests, entry)
+		st.problem("Table %q in %s could not be read: %s", entry.Table, at.region, entry.Error)
+		return
+	}
+	add := func(id string, item digest.Item) {
+		entry.LockID, entry.MD5 = id, item.MD5
+		switch {
+		case !item.Vouches():
+			entry.Standing = Empty
+		case !item.Accepts(doc):
+			entry.Standing = Mismatch
+		case item.Open():
+			entry.Standing = Open
+		default:
+			entry.Standing = Current
+		}
+		st.Digests = append(st.Digests, entry)
+	}
+	view := reply.Value
+	if add(place.ID, view.Main); view.Legacy.Exists() {
+		add(place.LegacyID, view.Legacy)
+	}
+	switch item, id := view.Ruling(); {
+	case !item.Accepts(doc):
+		st.problem("LockID %q in %s names %s, which does not match the state. If that lasts, run: terraform state repair", id, at.region, item)
+	case item.Open() && doc != nil && !st.Run.Open:
+		st.problem("The digest was left open. The next apply closes it, and so does: terraform state repair")
+	}
+}
+
+func (st *Status) setRun(current *stamp.Document) {
+	if current = live(current); current != nil && current.Stamp != nil {
+		st.Run = current.Stamp.Record
+	}
+}
+
+func (st *Status) noteDeletion(s *State, primary object) {
+	if primary.marker && s.key == s.opts.DefaultKey {
+		st.problem("The state was deleted. See `terraform state history`.")
+	}
+}
+
+func (d *direct) inspect(ctx context.Context, st *Status) error {
+	s := d.look(ctx)
+	if err := d.answered(ctx, s); err != nil {
+		return err
+	}
+	from, matched := d.current(s)
+	current := live(s.objects[from.index].Value.doc)
+	st.setRun(current)
+	for i, reply := range s.objects {
+		held, standing := live(reply.Value.doc), Mismatch
+		switch {
+		case !matched || held == nil || current == nil:
+		case identical(held, current):
+			standing = Current
+		case held.Lineage == current.Lineage && held.Serial <= current.Serial:
+			standing = Behind
+		}
+		st.addBucket(d.sites[i], reply, standing)
+		if matched && reply.Err == nil && standing != Current && (current != nil || (held != nil && !s.objects[from.index].Value.marker)) {
+			st.problem("Bucket %q holds %s, and the current state is %s. If S3 replication does not catch it up, check its rules.", d.sites[i].name, describe(held), describe(current))
+		}
+	}
+	for i, view := range s.views {
+		d.addDigest(st, d.sites[i], view, current)
+	}
+	if r := current.Replication(); r != nil {
+		st.problem("%v", d.listDiffers(r.Buckets))
+	}
+	if current == nil {
+		st.noteDeletion(d.State, s.objects[0].Value)
+	}
+	return nil
+}
+
+func (q *quorum) inspect(ctx context.Context, st *Status) error {
+	views := make(chan reach.Reply[*digest.View], 1)
+	if q.hasTable() {
+		go func() {
+			view, err := q.place(q.sites[0]).Read(ctx)
+			views <- reach.Reply[*digest.View]{Value: view, Err: err}
+		}()
+	}
+	s := q.judge(reach.Ask(len(q.sites), func(i int) (object, error) { return q.fetch(ctx, q.sites[i]) }, nil))
+	if !slices.ContainsFunc(s.objects, func(r reach.Reply[object]) bool { return r.Err == nil }) {
+		return errors.Join(fmt.Errorf("state %q could not be read from any bucket", q.key), failures(q.cluster, s.objects))
+	}
+	st.setRun(s.Winner)
+	for i, reply := range s.objects {
+		st.addBucket(q.sites[i], reply, Standing(s.Standings[i]))
+		switch standing := s.Standings[i]; {
+		case standing == consensus.Forked:
+			st.problem("The state has forked. Choose the bucket to keep, and run: terraform state repair -keep=BUCKET")
+		case standing != "" && standing != consensus.Current && live(s.Winner) != nil && !s.Forked():
+			st.problem("Bucket %q lacks the current state. The next apply catches it up, and so does: terraform state repair", q.sites[i].name)
+		}
+	}
+	if q.hasTable() {
+		if view := <-views; view.Err != nil || s.objects[0].Err == nil {
+			q.addDigest(st, q.sites[0], view, s.objects[0].Value.doc)
+		}
+	}
+	switch {
+	case s.Change == consensus.Different:
+		st.problem("%v", q.listDiffers(s.Rule.Buckets))
+	case !s.Verified:
+		st.problem("Too few buckets answered to tell which state is current.")
+	case s.Winner == nil:
+		st.noteDeletion(q.State, s.objects[0].Value)
+	}
+	return nil
+}

@@ -11,7 +11,8 @@ import (
 	"github.com/hashicorp/terraform/internal/tfdiags"
 )
 
-const defaultWorkspaceKeyPrefix = "env:"
+// DefaultWorkspaceKeyPrefix applies if workspace_key_prefix is unset.
+const DefaultWorkspaceKeyPrefix = "env:"
 
 // Validate makes the checks that do not depend on the environment. obj must
 // conform to Schema.
@@ -79,7 +80,7 @@ func readArguments(o object) *Settings {
 
 func readWorkspaceKeyPrefix(o object) string {
 	if !o.has("workspace_key_prefix") {
-		return defaultWorkspaceKeyPrefix
+		return DefaultWorkspaceKeyPrefix
 	}
 	// A listing finds the workspaces only under the prefix that their keys have.
 	prefix := path.Clean(o.checked("workspace_key_prefix", checkOuterSlashes))

@@ -1,0 +1,335 @@
+package backend
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/hashicorp/terraform/internal/addrs"
+	"github.com/hashicorp/terraform/internal/configs"
+	"github.com/hashicorp/terraform/internal/plans"
+	"github.com/hashicorp/terraform/internal/states"
+	"github.com/hashicorp/terraform/internal/states/statefile"
+	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
+	"github.com/hashicorp/terraform/internal/terraform"
+	"github.com/hashicorp/terraform/internal/tfdiags"
+	"github.com/hashicorp/terraform/s3ha/testing/region"
+)
+
+// apply plays Terraform Core's part in a run with synchronous checkpoints.
+type apply struct {
+	*rig
+	m    *Manager
+	live *states.SyncState
+	done func()
+}
+
+// startApply fences the state. The resource named "server" has a provisioner.
+func (r *rig) startApply() *apply {
+	r.Helper()
+	m := r.open(arguments{"persist_interval": "0s"})
+	prior := m.StateForMigration().State
+	config := configs.NewEmptyConfig()
+	config.Module.ManagedResources = map[string]*configs.Resource{"test_thing.server": {
+		Managed: &configs.ManagedResource{Provisioners: []*configs.Provisioner{{When: configs.ProvisionerWhenCreate}}},
+	}}
+	r.must(m.StartCheckpoints(&plans.Plan{Applyable: true, PriorState: prior}, config))
+	r.Cleanup(m.StopCheckpoints)
+	live := prior.DeepCopy().SyncWrapper()
+	return &apply{rig: r, m: m, live: live, done: m.hook.WatchState(live)}
+}
+
+func identity(name string) terraform.HookResourceIdentity {
+	return terraform.HookResourceIdentity{Addr: thing(name)}
+}
+
+func (a *apply) pre(name string, action plans.Action) error {
+	_, err := a.m.hook.PreApply(identity(name), states.NotDeposed, action, cty.NilVal, cty.NilVal)
+	return err
+}
+
+var someObject, noObject = cty.EmptyObjectVal, cty.NullVal(cty.EmptyObject)
+
+func (a *apply) post(name string, result cty.Value, failure error) error {
+	_, err := a.m.hook.PostApply(identity(name), states.NotDeposed, result, failure)
+	return err
+}
+
+func (a *apply) create(name string) {
+	a.Helper()
+	a.must(a.pre(name, plans.Create))
+	put(a.live, name, "new")
+	a.must(a.post(name, someObject, nil))
+}
+
+func (a *apply) checkpoint() {
+	a.Helper()
+	a.must(a.m.hook.run.Load().changed())
+}
+
+func (a *apply) finish() error {
+	a.done()
+	return tfstatemgr.WriteAndPersist(a.m, a.live.Close(), nil)
+}
+
+// expect compares the stored objects and record with lines such as "a=old",
+// "a=new tainted", "a=old deposed", "open", "create a" and "earlier create a".
+func (r *rig) expect(want ...string) {
+	r.Helper()
+	last := r.open(nil).stored.current()
+	var got []string
+	for _, o := range last.state.AllManagedResourceInstanceObjectAddrs() {
+		instance, note := last.state.ResourceInstance(o.ResourceInstance), ""
+		object := instance.Current
+		if o.DeposedKey != states.NotDeposed {
+			object, note = instance.Deposed[o.DeposedKey], " deposed"
+		} else if object.Status == states.ObjectTainted {
+			note = " tainted"
+		}
+		got = append(got, o.ResourceInstance.String()+"="+strings.Split(string(object.AttrsJSON), `"`)[3]+note)
+	}
+	if last.record.Open {
+		got = append(got, "open")
+	}
+	for _, op := range last.record.InFlight {
+		got = append(got, fmt.Sprint(op.Action, " ", op.Address))
+	}
+	for _, op := range last.record.Interrupted {
+		got = append(got, fmt.Sprint("earlier ", op.Action, " ", op.Address))
+	}
+	for i := range got {
+		got[i] = strings.Replace(got[i], "test_thing.", "", 1)
+	}
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		r.Fatalf("stored %q, want %q", got, want)
+	}
+}
+
+func TestOperationsAreOnRecordUntilTheStateShowsThem(t *testing.T) {
+	r := newRig(t)
+	a := r.startApply()
+	r.must(a.pre("idle", plans.NoOp))
+	r.must(a.pre("data", plans.Read))
+	r.must(a.pre("a", plans.Create))
+	r.must(a.pre("server", plans.Create))
+	r.expect("open", "create a", "create server")
+	if serial := r.open(nil).StateSnapshotMeta().Serial; serial != 0 {
+		t.Errorf("writes of the record alone led to serial %d", serial)
+	}
+
+	put(a.live, "a", "new")
+	put(a.live, "server", "new")
+	a.checkpoint()
+	r.expect("open", "a=new", "server=new tainted")
+	r.must(a.post("server", someObject, nil))
+	r.expect("open", "a=new", "server=new")
+
+	a.m.hook.Stopping()
+	r.must(a.pre("late", plans.Create))
+	a.checkpoint()
+	r.expect("open", "a=new", "server=new")
+	r.must(a.finish())
+	r.expect("a=new", "server=new")
+}
+
+func TestCreateBeforeDestroy(t *testing.T) {
+	r := newRig(t)
+	r.store(r.open(nil), states.BuildState(func(s *states.SyncState) {
+		put(s, "server", "old")
+		put(s, "halted", "old")
+		put(s, "leftover", "old")
+		s.DeposeResourceInstanceObject(thing("leftover"))
+	}))
+	a := r.startApply()
+	a.live.DeposeResourceInstanceObject(thing("halted"))
+	key := a.live.DeposeResourceInstanceObject(thing("server"))
+	r.must(a.pre("server", plans.Create))
+	inFlight := []string{"open", "create server", "server=old", "halted=old", "leftover=old deposed"}
+	r.expect(inFlight...)
+
+	// Core brings the old object back before it reports a failure.
+	a.live.MaybeRestoreResourceInstanceDeposed(thing("server"), key)
+	a.checkpoint()
+	r.expect(inFlight...)
+
+	r.must(a.post("server", noObject, errors.New("quota exceeded")))
+	r.must(a.finish())
+	r.expect("server=old", "halted=old", "leftover=old deposed")
+}
+
+func TestDeleteOfDeposedObjectBesideAnUpdate(t *testing.T) {
+	r := newRig(t)
+	r.store(r.open(nil), stateOf("a"))
+	a := r.startApply()
+	r.must(a.pre("a", plans.Update))
+	r.must(a.pre("a", plans.Delete))
+	r.must(a.post("a", noObject, nil))
+	r.expect("open", "a=old", "update a")
+}
+
+func TestFailedActionEndsOnlyWhatItPrevents(t *testing.T) {
+	r := newRig(t)
+	a := r.startApply()
+	for name, event := range map[string]configs.ActionTriggerEvent{"a": configs.BeforeCreate, "b": configs.AfterCreate} {
+		r.must(a.pre(name, plans.Create))
+		trigger := &plans.ResourceActionTrigger{TriggeringResourceAddr: thing(name), ActionTriggerEvent: event}
+		_, err := a.m.hook.CompleteAction(terraform.HookActionIdentity{ActionTrigger: trigger}, errors.New("failed"))
+		r.must(err)
+	}
+	a.checkpoint()
+	r.expect("open", "create b")
+}
+
+func TestUnansweredCreateStaysOnRecordUntilImported(t *testing.T) {
+	r := newRig(t)
+	a := r.startApply()
+	crash := tfdiags.Sourceless(tfdiags.Error, "Plugin did not respond", "It crashed.")
+	other := tfdiags.Sourceless(tfdiags.Error, "Invalid name", "See Plugin error codes.")
+	for name, diags := range map[string]tfdiags.Diagnostics{"a": {crash}, "b": {other, crash}, "refused": {other}} {
+		r.must(a.pre(name, plans.Create))
+		r.must(a.post(name, noObject, diags.Err()))
+	}
+	r.must(a.finish())
+	r.expect("create a", "create b")
+
+	retry := r.startApply()
+	retry.create("a")
+	r.must(retry.finish())
+	r.expect("a=new", "earlier create a", "earlier create b")
+
+	m := r.open(nil)
+	m.WarnIfInterrupted()
+	for _, text := range []string{"to = test_thing.a", "to = test_thing.b", "delete it:\n  - create test_thing.a\n\n"} {
+		if len(r.warned(text)) != 1 {
+			t.Errorf("no %q in %q", text, r.warned(""))
+		}
+	}
+	_, err := m.hook.PostImportState(identity("b"), nil)
+	r.must(err)
+	r.store(m, stateOf("a", "b"))
+	r.expect("a=old", "b=old", "earlier create a")
+}
+
+func TestCheckpointKeepsTheStoredOutputs(t *testing.T) {
+	r := newRig(t)
+	output := addrs.OutputValue{Name: "url"}.Absolute(addrs.RootModuleInstance)
+	r.store(r.open(nil), states.BuildState(func(s *states.SyncState) { s.SetOutputValue(output, cty.StringVal("old"), false) }))
+	url := func() string { return r.open(nil).State().RootOutputValues["url"].Value.AsString() }
+
+	a := r.startApply()
+	a.live.SetOutputValue(output, cty.StringVal("new"), false)
+	a.create("a")
+	during := url()
+	r.must(a.finish())
+	if after := url(); during != "old" || after != "new" {
+		t.Errorf("the output was %q during the run and %q after it", during, after)
+	}
+}
+
+// localCopyFile returns the one local copy, or nil.
+func (r *rig) localCopyFile() *statefile.File {
+	r.Helper()
+	paths, err := filepath.Glob("errored-default-*")
+	r.must(err)
+	if len(paths) == 0 {
+		return nil
+	}
+	info, err := os.Stat(paths[0])
+	r.must(err)
+	if len(paths) > 1 || info.Mode().Perm() != 0o600 {
+		r.Fatalf("local copies %q, mode %v", paths, info.Mode())
+	}
+	content, err := os.ReadFile(paths[0])
+	r.must(err)
+	file, err := statefile.Read(strings.NewReader(string(content)))
+	r.must(err)
+	return file
+}
+
+func TestFailedCheckpoint(t *testing.T) {
+	for _, mended := range []bool{true, false} {
+		t.Run(fmt.Sprint("mended=", mended), func(t *testing.T) {
+			r := newRig(t)
+			a := r.startApply()
+			r.must(a.pre("a", plans.Create))
+			denied := r.cloud.Inject(region.Rule{Match: statePuts, Action: region.Action{Fail: region.AccessDenied}})
+			put(a.live, "a", "new")
+			if a.post("a", someObject, nil) == nil {
+				t.Fatal("a resource that is not stored may be called complete")
+			}
+			r.must(denied.WaitHits(t.Context(), 3))
+			if warnings := r.warned("state push "); len(warnings) != 1 {
+				t.Fatalf("warnings: %q", warnings)
+			}
+			if mended {
+				denied.Release()
+			}
+			if a.pre("b", plans.Create) == nil {
+				t.Error("new work started after a failed save")
+			}
+
+			err := a.finish()
+			if !mended {
+				if _, kept := a.m.RescueState(err); err == nil || !kept {
+					t.Fatalf("last write: %v, kept: %v", err, kept)
+				}
+				denied.Release()
+				r.expect("open", "create a")
+				m := r.open(nil)
+				r.must(m.WriteStateForMigration(r.localCopyFile(), false))
+				err = m.PersistState(nil)
+			} else if r.localCopyFile() != nil {
+				t.Error("an outdated local copy remains")
+			}
+			r.must(err)
+			r.expect("a=new")
+		})
+	}
+}
+
+func TestOvertakenRunIsToldNotToPush(t *testing.T) {
+	r := newRig(t)
+	a := r.startApply()
+	r.must(a.pre("a", plans.Create))
+	r.store(r.open(nil), stateOf("successor"))
+	put(a.live, "a", "new")
+	if a.post("a", someObject, nil) == nil {
+		t.Fatal("the checkpoint succeeded")
+	}
+	diags, kept := a.m.RescueState(a.finish())
+	advice := diags.Err().Error()
+	if !kept || !strings.Contains(advice, "Do NOT push") || strings.Contains(advice, "state push") {
+		t.Errorf("kept: %v, advice: %s", kept, advice)
+	}
+	if !hasObject(r.localCopyFile().State, "test_thing.a") {
+		t.Error("the local copy lacks the new object")
+	}
+	r.expect("successor=old", "earlier create a")
+}
+
+func TestRunThatEndsWithoutALastWrite(t *testing.T) {
+	r := newRig(t)
+	m := r.open(nil)
+	r.must(m.StartCheckpoints(&plans.Plan{Applyable: true, PriorState: stateOf()}, configs.NewEmptyConfig()))
+	r.expect("open")
+	m.StopCheckpoints()
+	r.expect()
+
+	// A second interrupt leaves the graph running.
+	a := r.startApply()
+	r.must(a.pre("a", plans.Create))
+	r.must(a.pre("b", plans.Create))
+	put(a.live, "a", "new")
+	a.m.StopCheckpoints()
+	r.expect("open", "a=new", "create b")
+	if a.pre("c", plans.Create) == nil {
+		t.Error("work started after the last checkpoint")
+	}
+}

@@ -1,0 +1,119 @@
+// Package console connects the backend to the person or pipeline that runs it:
+// warnings and progress go out, and interrupts come in.
+package console
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/terraform/internal/tfdiags"
+)
+
+// Output shows messages at once, without disturbing a command's own output.
+// It is called from any goroutine, one call at a time.
+type Output interface {
+	Warning(summary, detail string)
+	Progress(line string)
+}
+
+const (
+	firstReminder = 5 * time.Second
+	nextReminder  = 10 * time.Second
+)
+
+// Console is one backend's way to the user. Its zero value is ready.
+type Console struct {
+	mu         sync.Mutex
+	collecting bool
+	collected  tfdiags.Diagnostics
+}
+
+// process holds what all consoles share.
+var process = struct {
+	sync.Mutex
+	out        Output
+	interrupts *interrupts
+}{out: logOutput{}, interrupts: newInterrupts()}
+
+// Attach sends every console's messages to out, and ends their waits when
+// signals delivers. Until then, messages are only logged.
+func Attach(out Output, signals <-chan struct{}) {
+	i := newInterrupts()
+	go i.listen(signals)
+	process.Lock()
+	defer process.Unlock()
+	process.out, process.interrupts = out, i
+}
+
+type logOutput struct{}
+
+func (logOutput) Warning(summary, detail string) { log.Printf("[WARN] s3ha: %s: %s", summary, detail) }
+func (logOutput) Progress(line string)           { log.Printf("[INFO] s3ha: %s", line) }
+
+// Warn shows a warning, or holds it for Collect.
+func (c *Console) Warn(summary, detail string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.collecting {
+		c.collected = c.collected.Append(tfdiags.Sourceless(tfdiags.Warning, summary, detail))
+		return
+	}
+	process.Lock()
+	defer process.Unlock()
+	process.out.Warning(summary, detail)
+}
+
+// Progress shows one line.
+func (c *Console) Progress(line string) {
+	process.Lock()
+	defer process.Unlock()
+	process.out.Progress(line)
+}
+
+// Collect holds warnings back until the function that it returns takes them.
+func (c *Console) Collect() func() tfdiags.Diagnostics {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.collecting = true
+	return func() tfdiags.Diagnostics {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		diags := c.collected
+		c.collecting, c.collected = false, nil
+		return diags
+	}
+}
+
+// Wait runs call, and keeps saying what it waits for if that takes long. The
+// context ends only by an interrupt, so work that call leaves in the
+// background may go on using it.
+func (c *Console) Wait(patience Patience, what string, call func(context.Context) error) error {
+	process.Lock()
+	ctx := process.interrupts.context(patience)
+	process.Unlock()
+
+	began := time.Now()
+	done := make(chan struct{})
+	var reminders sync.WaitGroup
+	reminders.Go(func() {
+		for pause := firstReminder; ; pause = nextReminder {
+			select {
+			case <-done:
+				return
+			case <-time.After(pause):
+				c.Progress(fmt.Sprintf("Still waiting for %s... [%s elapsed]", what, time.Since(began).Round(time.Second)))
+			}
+		}
+	})
+	err := call(ctx)
+	close(done)
+	reminders.Wait()
+
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("interrupted while waiting for %s: %w", what, err)
+	}
+	return err
+}

@@ -1,0 +1,86 @@
+// Package stack opens the store that a configuration names, and maps
+// workspaces to its keys. The backend and the operator commands share it.
+package stack
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/hashicorp/terraform/internal/states/statefile"
+	"github.com/hashicorp/terraform/internal/tfdiags"
+	"github.com/hashicorp/terraform/s3ha/backend/internal/config"
+	"github.com/hashicorp/terraform/s3ha/backend/internal/connect"
+	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
+	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
+)
+
+// Stack is the workspaces of one configured backend.
+type Stack struct {
+	Settings *config.Settings
+	Store    *remotestate.Store
+	Console  *console.Console
+}
+
+// memory spares a command that opens several backends from waiting for the
+// same outage, and from giving the same warning, more than once.
+var memory remotestate.Memory
+
+// Open gets credentials. It reads no state.
+func Open(settings *config.Settings, c *console.Console) (*Stack, tfdiags.Diagnostics) {
+	opts := remotestate.Options{
+		DefaultKey:         settings.Key,
+		LockFile:           settings.UseLockfile,
+		LockIDPrefix:       settings.LockIDPrefix,
+		LockTTL:            settings.LockTTL,
+		ConsistencyTimeout: settings.ConsistencyTimeout,
+		FailoverTimeout:    settings.FailoverTimeout,
+		S3Replication:      settings.S3Replication,
+		Failover:           settings.Failover,
+		StateTags:          settings.StateTags,
+		LockTags:           settings.LockTags,
+		Warn:               c.Warn,
+		Progress:           c.Progress,
+		OnlyIn:             onlyIn,
+		Memory:             &memory,
+	}
+	var diags tfdiags.Diagnostics
+	err := c.Wait(console.Reading, "AWS credentials", func(ctx context.Context) error {
+		var sites []connect.Site
+		sites, diags = connect.Open(ctx, settings)
+		for _, site := range sites {
+			opts.Sites = append(opts.Sites, remotestate.Site(site))
+		}
+		return diags.Err()
+	})
+	if err != nil {
+		return nil, diags
+	}
+	return &Stack{Settings: settings, Store: remotestate.New(opts), Console: c}, diags
+}
+
+// Locks reports whether any kind of lock is configured.
+func (s *Stack) Locks() bool { return s.Settings.UseLockfile || s.Settings.Table != "" }
+
+// onlyIn lists the managed resource instances that state has and other lacks.
+func onlyIn(state, other []byte) []string {
+	known := addresses(other)
+	return slices.DeleteFunc(addresses(state), func(address string) bool {
+		_, found := slices.BinarySearch(known, address)
+		return found
+	})
+}
+
+// addresses returns a sorted list, which is empty for what is not a state.
+func addresses(content []byte) []string {
+	file, err := statefile.Read(bytes.NewReader(content))
+	if err != nil {
+		return nil
+	}
+	var list []string
+	for _, object := range file.State.AllManagedResourceInstanceObjectAddrs() {
+		list = append(list, object.ResourceInstance.String())
+	}
+	slices.Sort(list)
+	return slices.Compact(list)
+}

@@ -1,0 +1,211 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	tfbackend "github.com/hashicorp/terraform/internal/backend"
+	"github.com/hashicorp/terraform/internal/schemarepo"
+	"github.com/hashicorp/terraform/internal/states"
+	"github.com/hashicorp/terraform/internal/states/statefile"
+	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
+	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
+	"github.com/hashicorp/terraform/s3ha/backend/internal/stack"
+	"github.com/hashicorp/terraform/s3ha/statemgr"
+)
+
+// Manager is the state manager of one workspace.
+type Manager struct {
+	stack     *stack.Stack
+	workspace string
+	stored    *stored
+	hook      *Hook
+	rescue    *rescue
+
+	// mu is never taken by a checkpoint or by the hook.
+	mu sync.Mutex
+	// working is replaced, never modified: stored may share it.
+	working *states.State
+	// written: working is yet to be persisted.
+	written bool
+	// adopted is the lineage and serial that working was pushed or migrated with.
+	adopted *tfstatemgr.SnapshotMeta
+	lockID  string
+	// run is the apply that has fenced the state and not yet made its last write.
+	run *run
+}
+
+var (
+	_ tfstatemgr.Full     = (*Manager)(nil)
+	_ tfstatemgr.Migrator = (*Manager)(nil)
+)
+
+func newManager(s *stack.Stack, workspace string) (*Manager, error) {
+	key, err := s.Key(workspace)
+	if err != nil {
+		return nil, err
+	}
+	return &Manager{
+		stack:     s,
+		workspace: workspace,
+		hook:      new(Hook),
+		rescue:    &rescue{console: s.Console, local: newLocalCopy(workspace), warned: map[bool]bool{}},
+		stored: &stored{
+			remote:  s.Store.State(key),
+			console: s.Console,
+			name:    fmt.Sprintf("state %q in bucket %q", key, s.Settings.Sites[0].Bucket),
+		},
+	}, nil
+}
+
+// RefreshState replaces the working state with the stored one.
+func (m *Manager) RefreshState() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	state, err := m.stored.read()
+	if err != nil {
+		return err
+	}
+	m.working, m.written, m.adopted = state, false, nil
+	return nil
+}
+
+// State returns a copy of the working state, or nil if there is none.
+func (m *Manager) State() *states.State {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.working.DeepCopy()
+}
+
+// GetRootOutputValues reads the state and returns its outputs.
+func (m *Manager) GetRootOutputValues(context.Context) (map[string]*states.OutputValue, error) {
+	if err := m.RefreshState(); err != nil {
+		return nil, fmt.Errorf("failed to load state: %w", err)
+	}
+	if state := m.State(); state != nil {
+		return state.RootOutputValues, nil
+	}
+	return map[string]*states.OutputValue{}, nil
+}
+
+// WriteState replaces the working state, in memory.
+func (m *Manager) WriteState(state *states.State) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.working, m.written = state.DeepCopy(), true
+	if m.run != nil && m.working != nil {
+		restoreDeposed(m.working, m.run.prior)
+	}
+	return nil
+}
+
+// StateSnapshotMeta returns the working state's lineage and serial.
+func (m *Manager) StateSnapshotMeta() tfstatemgr.SnapshotMeta {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.meta()
+}
+
+func (m *Manager) meta() tfstatemgr.SnapshotMeta {
+	if m.adopted != nil {
+		return *m.adopted
+	}
+	return m.stored.current().meta
+}
+
+// StateForMigration returns a copy of the working state, with its lineage and serial.
+func (m *Manager) StateForMigration() *statefile.File {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	meta := m.meta()
+	return statefile.New(m.working.DeepCopy(), meta.Lineage, meta.Serial)
+}
+
+// WriteStateForMigration is WriteState for a state that keeps its own lineage
+// and serial. Unless forced, it must follow from the stored one.
+func (m *Manager) WriteStateForMigration(f *statefile.File, force bool) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !force {
+		if err := m.stored.readOnce(); err != nil {
+			return err
+		}
+		last := m.stored.current()
+		if err := tfstatemgr.CheckValidImport(f, statefile.New(last.state, last.meta.Lineage, last.meta.Serial)); err != nil {
+			return err
+		}
+	}
+	m.working, m.written = f.State.DeepCopy(), true
+	m.adopted = &tfstatemgr.SnapshotMeta{Lineage: f.Lineage, Serial: f.Serial}
+	return nil
+}
+
+// PersistState stores the working state. With nothing written it is Terraform's
+// answer to an interrupt: it then asks for a checkpoint, and does not wait.
+func (m *Manager) PersistState(*schemarepo.Schemas) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.written {
+		if m.run != nil {
+			m.run.writer.Hurry()
+		}
+		return nil
+	}
+	if err := m.persist(); err != nil {
+		return err
+	}
+	m.written, m.adopted = false, nil
+	return nil
+}
+
+func (m *Manager) persist() error {
+	if m.run != nil {
+		return m.finishRun()
+	}
+	if err := m.stored.readOnce(); err != nil {
+		return err
+	}
+	next, err := m.stored.successor(m.working, m.meta())
+	if err != nil {
+		return err
+	}
+	last := m.stored.current()
+	record := last.record.Inherit(func(address string) bool {
+		// A pushed local copy shows what came of the creates that its run had in flight.
+		recovered := m.adopted != nil && !hasObject(last.state, address) &&
+			!slices.Contains(last.record.Interrupted, statemgr.Operation{Address: address, Action: statemgr.Create})
+		return (recovered || m.hook.imported(address)) && hasObject(m.working, address)
+	})
+	return m.stored.write(console.Writing, next, record)
+}
+
+// CreateState stores an empty state under the lock, unless there is a state.
+func (m *Manager) CreateState() (created bool, err error) {
+	err = m.withLock("init", func() error {
+		if state, err := m.stored.read(); err != nil || state != nil {
+			return err
+		}
+		created = true
+		return tfstatemgr.WriteAndPersist(m, states.NewState(), nil)
+	})
+	return created, err
+}
+
+// DeleteState deletes the state that was last read. The caller holds the lock.
+func (m *Manager) DeleteState() error {
+	if m.workspace == tfbackend.DefaultStateName {
+		return errors.New("the default workspace cannot be deleted")
+	}
+	record := m.stored.current().record
+	if err := m.stored.delete(); err != nil {
+		return err
+	}
+	if creates := record.Inherit(func(string) bool { return false }).Interrupted; len(creates) > 0 {
+		m.stack.Console.Warn("The deleted workspace had interrupted operations",
+			"These may have left objects that no state knows:\n"+listOperations(creates, record.Omitted))
+	}
+	return nil
+}

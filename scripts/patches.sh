@@ -23,8 +23,11 @@ export_patches() {
     --output-directory "$folder" upstream
   for patch in "$folder"/*.patch; do
     [ -f "$patch" ] || fail "$tree has no commits after the tag 'upstream'."
-    sed -e '2s/^From: .*/From: s3ha <s3ha@example.invalid>/' \
-      -e '3s/^Date: .*/Date: Thu, 1 Jan 1970 00:00:00 +0000/' "$patch" >"$patch.new"
+    {
+      head -n 1 "$patch"
+      printf '%s\n' 'From: s3ha <s3ha@example.invalid>' 'Date: Thu, 1 Jan 1970 00:00:00 +0000'
+      sed -n '/^Subject: /,$p' "$patch"
+    } >"$patch.new"
     mv "$patch.new" "$patch"
   done
   grep -qxF "Subject: [PATCH] $last_subject" "$patch" ||

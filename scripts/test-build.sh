@@ -49,7 +49,7 @@ test_patches() {
 
   echo '// One.' >>$one/help.go
   refuses "a save with uncommitted changes" 'uncommitted changes' make patches-save
-  tree_git $one commit --quiet --all --message 'Add a line'
+  tree_git $one commit --quiet --all --message 'Add a line' --author "A long name that makes git fold the header <$(printf '%040d' 0)@example.invalid>"
   refuses "an edit over unsaved work" 'unsaved work' make patches-edit
   echo '// Two.' >>$one/help.go
   tree_git $one commit --quiet --all --fixup HEAD

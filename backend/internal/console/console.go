@@ -58,7 +58,7 @@ func (c *Console) Warn(summary, detail string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.collecting {
-		c.collected = c.collected.Append(tfdiags.Sourceless(tfdiags.Warning, summary, detail))
+		c.collected = c.collected.Append(tfdiags.WholeContainingBody(tfdiags.Warning, summary, detail))
 		return
 	}
 	process.Lock()

@@ -2,13 +2,14 @@ package backend
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/hashicorp/terraform/s3ha/backend/internal/atomicfile"
 )
 
 // localCopy is the file in the working directory that holds what the store
@@ -36,16 +37,8 @@ func (c *localCopy) keep(content []byte) error {
 		}
 		c.path = path
 	}
-	temp, err := os.CreateTemp(filepath.Dir(c.path), filepath.Base(c.path)+".*.tmp") // mode 0600
-	if err != nil {
+	if err := atomicfile.Write(c.path, content); err != nil {
 		return err
-	}
-	_, err = temp.Write(content)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), c.path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(temp.Name()))
 	}
 	c.exists = true
 	return nil

@@ -35,6 +35,7 @@ const (
 	Finished   Kind = "finished"
 	Checkpoint Kind = "checkpoint"
 	Deletion   Kind = "deleted"
+	Encrypted  Kind = "encrypted"
 	Junk       Kind = "unreadable"
 )
 
@@ -110,6 +111,10 @@ func (p *PastVersion) classify(obj *storage.Object) {
 		open = s.Open
 	}
 	head, err := stamp.ReadHead(obj.Body)
+	if errors.Is(err, stamp.ErrEncrypted) {
+		p.Kind = Encrypted
+		return
+	}
 	if err != nil || head.Lineage == "" {
 		if serial, unknown := strconv.ParseUint(obj.Metadata[serialMetadata], 10, 64); unknown == nil {
 			head, err = stamp.Head{Serial: serial}, nil

@@ -16,6 +16,9 @@ import (
 type Repair struct {
 	// Steps says what Apply will do. It is empty if there is nothing to do.
 	Steps []string
+	// Content is the state that will prevail, or nil. Only its first lines have
+	// been checked.
+	Content []byte
 
 	state   *State
 	actions []func(context.Context) error
@@ -122,6 +125,7 @@ func (d *direct) planRepair(ctx context.Context, keep *site) (*Repair, error) {
 	if base == nil {
 		return d.planForgetting(r, s, keep)
 	}
+	r.Content = base.Content
 
 	if stored := base.Replication(); stored != nil {
 		if keep == nil && !consensus.RuleOf(stored).Met(func(bucket string) bool { return bucket == from.name }) {
@@ -208,6 +212,7 @@ func (q *quorum) planRepair(ctx context.Context, keep *site) (*Repair, error) {
 	} else if err := q.repairable(s); err != nil || live(kept) == nil {
 		return r, err
 	}
+	r.Content = kept.Content
 
 	if s.Change == consensus.Different && !overrule {
 		t.adoptList()

@@ -17,7 +17,7 @@ import (
 )
 
 // Status is what the store holds for one state. Its text is safe to print,
-// except for the addresses in Run.
+// except for Content and the addresses in Run.
 type Status struct {
 	Key  string
 	Mode Mode
@@ -27,6 +27,8 @@ type Status struct {
 	Digests []DigestStatus
 	// Locks has an entry for each place that holds a lock or could not be read.
 	Locks []LockStatus
+	// Content is the current state, or nil. Only its first lines have been checked.
+	Content []byte
 	// Run is the record of the run that wrote the current state.
 	Run statemgr.Record
 	// Problems is empty if the state is healthy. Each says what to do.
@@ -183,7 +185,11 @@ func (st *Status) addBucket(at *site, reply reach.Reply[object], standing Standi
 		b.Standing = Empty
 	case doc.Flaw != nil:
 		b.Standing, b.Error = Unreadable, doc.Flaw.Error()
-		st.problem("The object in bucket %q cannot be used: %v. See `terraform state history`.", at.name, doc.Flaw)
+		advice := "See `terraform state history`."
+		if errors.Is(doc.Flaw, stamp.ErrEncrypted) {
+			advice = "Have OpenTofu write it unencrypted first."
+		}
+		st.problem("The object in bucket %q cannot be used: %v. %s", at.name, doc.Flaw, advice)
 	default:
 		b.HasState, b.Serial, b.Lineage, b.Size = true, doc.Serial, text.Plain(doc.Lineage), int64(len(doc.Content))
 		b.VersionID, b.Age = text.Plain(reply.Value.versionID), reply.Value.age
@@ -227,10 +233,23 @@ func (s *State) addDigest(st *Status, at *site, reply reach.Reply[*digest.View],
 	}
 }
 
-func (st *Status) setRun(current *stamp.Document) {
-	if current = live(current); current != nil && current.Stamp != nil {
+func (st *Status) setCurrent(current *stamp.Document) {
+	if current = live(current); current == nil || current.Flaw != nil {
+		return
+	}
+	if st.Content = current.Content; current.Stamp != nil {
 		st.Run = current.Stamp.Record
 	}
+}
+
+// Undecodable records that the caller, who knows the whole format, cannot use Content.
+func (st *Status) Undecodable(why error) {
+	for i, b := range st.Buckets {
+		if b.Standing == Current {
+			st.Buckets[i] = BucketStatus{Bucket: b.Bucket, Region: b.Region, Standing: Unreadable, Error: why.Error()}
+		}
+	}
+	st.problem("The current state cannot be decoded: %v\nIf it is damaged, see `terraform state history`.", why)
 }
 
 func (st *Status) noteDeletion(s *State, primary object) {
@@ -246,7 +265,7 @@ func (d *direct) inspect(ctx context.Context, st *Status) error {
 	}
 	from, matched := d.current(s)
 	current := live(s.objects[from.index].Value.doc)
-	st.setRun(current)
+	st.setCurrent(current)
 	for i, reply := range s.objects {
 		held, standing := live(reply.Value.doc), Mismatch
 		switch {
@@ -285,7 +304,7 @@ func (q *quorum) inspect(ctx context.Context, st *Status) error {
 	if !slices.ContainsFunc(s.objects, func(r reach.Reply[object]) bool { return r.Err == nil }) {
 		return errors.Join(fmt.Errorf("state %q could not be read from any bucket", q.key), failures(q.cluster, s.objects))
 	}
-	st.setRun(s.Winner)
+	st.setCurrent(s.Winner)
 	for i, reply := range s.objects {
 		st.addBucket(q.sites[i], reply, Standing(s.Standings[i]))
 		switch standing := s.Standings[i]; {

@@ -1,0 +1,112 @@
+package command
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+)
+
+// options is a parsed command line.
+type options struct {
+	json, autoApprove, lock, input bool
+	lockTimeout                    time.Duration
+	keep, operand                  string
+}
+
+type flagText struct{ form, meaning string }
+
+var flagHelp = map[string]flagText{
+	"auto-approve": {"-auto-approve", "Go ahead without asking for approval."},
+	"input":        {"-input=false", "Fail instead of asking for approval."},
+	"json":         {"-json", "Print one JSON document. Warnings and errors go to\nstderr."},
+	"keep":         {"-keep=BUCKET", "Make the state in this bucket prevail, even if\nanother may be newer."},
+	"lock":         {"-lock=false", "Do not hold the state lock. A run that is at work\nwould fail at its next write."},
+	"lock-timeout": {"-lock-timeout=0s", "How long to keep trying for the state lock."},
+	"no-color":     {"-no-color", "Print no color codes."},
+}
+
+func (f flagText) String() string {
+	const column = 22
+	return fmt.Sprintf("%-*s%s", column, "  "+f.form, indent(f.meaning, column)[column:])
+}
+
+// parse accepts flags on either side of the operand.
+func (c *Command) parse(args []string) (options, error) {
+	var opts options
+	flags := flag.NewFlagSet(c.Name, flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	// Wrappers add these three to every state command, so the read-only ones take them too.
+	flags.BoolVar(&opts.lock, "lock", true, "")
+	flags.DurationVar(&opts.lockTimeout, "lock-timeout", 0, "")
+	flags.BoolVar(&opts.input, "input", true, "")
+	for _, name := range c.flags {
+		switch name {
+		case "json":
+			flags.BoolVar(&opts.json, name, false, "")
+		case "auto-approve":
+			flags.BoolVar(&opts.autoApprove, name, false, "")
+		case "keep":
+			flags.Func(name, "", NonEmpty(&opts.keep))
+		}
+	}
+
+	var operands []string
+	for len(args) > 0 {
+		if err := flags.Parse(args); err != nil {
+			return opts, err
+		}
+		if args = flags.Args(); len(args) > 0 {
+			operands, args = append(operands, args[0]), args[1:]
+		}
+	}
+	switch {
+	case opts.lockTimeout < 0:
+		return opts, errors.New("-lock-timeout must not be negative")
+	case c.operand == "" && len(operands) > 0:
+		return opts, fmt.Errorf("this command takes no argument, and was given %q", operands)
+	case c.operand == "":
+	case len(operands) != 1:
+		return opts, fmt.Errorf("this command takes exactly one %s, and was given %d", c.operand, len(operands))
+	default:
+		opts.operand = strings.TrimSpace(operands[0])
+	}
+	return opts, nil
+}
+
+// NonEmpty returns a parser for flag.Func that refuses an empty value, which is
+// usually a shell variable that was not set.
+func NonEmpty(target *string) func(string) error {
+	return func(value string) error {
+		if value == "" {
+			return errors.New("it must not be empty")
+		}
+		*target = value
+		return nil
+	}
+}
+
+// valueFlags may have their value in the next argument.
+var valueFlags = []string{"keep", "lock-timeout", "out", "var", "var-file"}
+
+// Reorder turns "state -json status" into "state status -json". Terragrunt puts
+// flags ahead of a subcommand that it does not know. Other lines stay as they are.
+func Reorder(args []string) []string {
+	if len(args) == 0 || args[0] != "state" {
+		return args
+	}
+	for i := 1; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "pull" || slices.ContainsFunc(All(), func(c *Command) bool { return c.Name == arg }):
+			return slices.Concat([]string{"state", arg}, args[1:i], args[i+1:])
+		case !strings.HasPrefix(arg, "-"):
+			return args
+		case slices.Contains(valueFlags, strings.TrimLeft(arg, "-")):
+			i++
+		}
+	}
+	return args
+}

@@ -1,0 +1,30 @@
+package command
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/terraform/s3ha/internal/text"
+	"github.com/hashicorp/terraform/s3ha/statemgr"
+)
+
+// inheritedRecord returns the creates that are in doubt once chosen has
+// replaced last. One of last's is settled if chosen has an object at its address
+// and last has none. If last has one too, that was never the create's outcome:
+// it is what the create was to replace, or what a retry made.
+func inheritedRecord(last, chosen *snapshot) statemgr.Record {
+	had, has := instances(last.State), instances(chosen.State)
+	kept := last.record.Inherit(func(address string) bool { return has[address].HasCurrent() && !had[address].HasCurrent() })
+	own := chosen.record.Inherit(func(string) bool { return false })
+	both := statemgr.Record{Interrupted: slices.Concat(kept.Interrupted, own.Interrupted)}
+	return statemgr.Record{Interrupted: both.Doubtful(), Omitted: max(kept.Omitted, own.Omitted)}
+}
+
+// operationLines has a line for each operation whose outcome is in doubt.
+func operationLines(record statemgr.Record) []string {
+	lines := convert(record.Doubtful(), func(op statemgr.Operation) string { return text.Plain(string(op.Action) + " " + op.Address) })
+	if record.Omitted > 0 {
+		lines = append(lines, fmt.Sprintf("%d more, which did not fit in the record", record.Omitted))
+	}
+	return lines
+}

@@ -1,0 +1,71 @@
+package command
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
+	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
+)
+
+var repairCommand = &Command{
+	Name:     "repair",
+	synopsis: "Bring the state's copies, digest and record into order",
+	description: `Under the state lock, show what is amiss and ask before mending it. A
+repair can catch replicas up, mend the digest, settle a fork, adopt a
+changed list of buckets, clear the record of interrupted operations, and
+retire the bucket-named digest after a move to lock_id_prefix.
+
+It changes no resource. Where a newer state could be lost, it stops and
+asks for -keep. It needs the "s3" backend.`,
+	flags:   []string{"keep", "auto-approve", "input", "lock", "lock-timeout", "no-color"},
+	failure: "Failed to repair the state",
+	run:     runRepair,
+}
+
+func runRepair(s *session) error {
+	if err := s.locked("state-repair", s.repair); err != nil {
+		return err
+	}
+	// A repair cannot mend everything, an outage for one, so say what is left.
+	status, err := s.examine()
+	if err != nil {
+		s.stack.Console.Warn("The state could not be examined afterwards", sentence(err.Error()))
+	} else if len(status.Problems) > 0 {
+		s.blank()
+		s.say(bold+amiss, "Still needs attention:")
+		s.bullets(status.Problems)
+	}
+	return nil
+}
+
+func (s *session) repair() error {
+	plan, err := read(s, "the buckets and digest of", func(ctx context.Context) (*remotestate.Repair, error) {
+		return s.state.PlanRepair(ctx, s.opts.keep)
+	})
+	if err != nil {
+		return err
+	}
+	if plan.Content != nil {
+		if _, err := decode(plan.Content); err != nil {
+			return fmt.Errorf("the copy of state %q that a repair would keep cannot be decoded: %w\n\n"+
+				"Nothing was changed. If it is damaged, find a good version with `terraform state history`", s.key, err)
+		}
+	}
+	if len(plan.Steps) == 0 {
+		s.say(bold, "Nothing to repair in state %q of workspace %q.", s.key, s.workspace)
+		return nil
+	}
+
+	s.say(bold, "The repair of state %q of workspace %q will:", s.key, s.workspace)
+	s.bullets(plan.Steps)
+	s.blank()
+	if err := s.approve("Do you want to make this repair?"); err != nil {
+		return err
+	}
+	if err := s.wait(console.Writing, "the repair of", plan.Apply); err != nil {
+		return fmt.Errorf("%w\n\nPart of the repair may be done. Run it again to see what is left", err)
+	}
+	s.say(bold+good, "Repair complete.")
+	return nil
+}

@@ -1,0 +1,155 @@
+package command
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/terraform/internal/states/statefile"
+	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
+	"github.com/hashicorp/terraform/internal/terraform"
+	"github.com/hashicorp/terraform/s3ha/backend"
+	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
+	"github.com/hashicorp/terraform/s3ha/backend/internal/stack"
+	"github.com/hashicorp/terraform/s3ha/internal/text"
+	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
+)
+
+// session is one run of a command, on one workspace's state.
+type session struct {
+	printer
+	opts  options
+	input terraform.UIInput
+	// interrupt ends at the first interrupt. Calls to the store get theirs from wait.
+	interrupt context.Context
+
+	stack          *stack.Stack
+	workspace, key string
+	state          *remotestate.State
+}
+
+func open(ctx context.Context, host Host, name string, opts options) (*session, error) {
+	loaded, workspace, diags := host.Load()
+	if diags.HasErrors() {
+		return nil, &failure{diags}
+	}
+	s3, ok := loaded.(*backend.Backend)
+	if !ok {
+		return nil, failf(`This command needs the "s3" backend`,
+			`"terraform state %s" works on the buckets of a backend "s3" block, and this configuration keeps its state elsewhere. Nothing was changed.`, name)
+	}
+	key, err := s3.Stack().Key(workspace)
+	if err != nil {
+		return nil, err
+	}
+	return &session{
+		printer: printer{host.Print, host.Color}, opts: opts, input: host.Input, interrupt: ctx,
+		stack: s3.Stack(), workspace: workspace, key: key, state: s3.Stack().Store.State(key),
+	}, nil
+}
+
+// wait runs one call to the store, and says what it waits for if that takes long.
+func (s *session) wait(patience console.Patience, what string, call func(context.Context) error) error {
+	return s.stack.Console.Wait(patience, fmt.Sprintf("%s state %q", what, s.key), call)
+}
+
+// read is wait for a call that changes nothing, and so ends at an interrupt.
+func read[T any](s *session, what string, call func(context.Context) (T, error)) (result T, err error) {
+	err = s.wait(console.Locking, what, func(ctx context.Context) (err error) {
+		result, err = call(ctx)
+		return err
+	})
+	return result, err
+}
+
+// approve returns nil if the change just shown may be made.
+func (s *session) approve(question string) error {
+	if !s.opts.autoApprove {
+		if err := s.ask(question); err != nil {
+			return err
+		}
+	}
+	if s.interrupt.Err() != nil {
+		return errInterrupted
+	}
+	return nil
+}
+
+var errInterrupted = failf("Interrupted", "Nothing was changed.")
+
+func (s *session) ask(question string) error {
+	const unanswered = "This change needs approval, but %s. Nothing was changed.\n\nRun the command in a terminal, or add -auto-approve."
+	if s.input == nil || !s.opts.input {
+		return failf("No approval", unanswered, "-input=false or TF_INPUT forbids asking for it")
+	}
+	answer, err := s.input.Input(s.interrupt, &terraform.InputOpts{
+		Id: "approve", Query: question, Description: "Only 'yes' will be accepted to approve.",
+	})
+	switch {
+	case err != nil && err.Error() == "EOF": // Terraform keeps only the error's text
+		return failf("No approval", unanswered, "standard input has no answer")
+	case err != nil && (s.interrupt.Err() != nil || err.Error() == "interrupted"):
+		return errInterrupted
+	case err != nil:
+		return failf("No approval", unanswered, fmt.Sprintf("asking for it failed (%v)", err))
+	case answer != "yes":
+		return failf("Cancelled", "The answer was not 'yes'. Nothing was changed.")
+	}
+	return nil
+}
+
+// locked runs f under the state lock, unless -lock=false says otherwise.
+func (s *session) locked(operation string, f func() error) error {
+	if !s.opts.lock {
+		return f()
+	}
+	info := tfstatemgr.NewLockInfo()
+	info.Operation = operation
+	err := s.wait(console.Locking, "the lock on", func(ctx context.Context) error {
+		retries, stop := context.WithTimeout(ctx, s.opts.lockTimeout)
+		defer stop()
+		_, err := tfstatemgr.LockWithContext(retries, locker{ctx, s.state}, info)
+		return err
+	})
+	if err != nil {
+		return failf("Error acquiring the state lock", "%s\n\nNothing was changed. -lock-timeout waits for a run that is at work, "+
+			"and \"terraform force-unlock\" removes the lock of one that is dead.", sentence(err.Error()))
+	}
+
+	err = f()
+	unlockErr := s.wait(console.Writing, "the release of the lock on", s.state.Unlock)
+	switch {
+	case unlockErr == nil:
+		return err
+	case err == nil:
+		return failf("Error releasing the state lock", "%s", sentence(unlockErr.Error()))
+	}
+	s.stack.Console.Warn("The state lock was not released", sentence(unlockErr.Error()))
+	return err
+}
+
+// locker lets Terraform's own loop retry the store's lock.
+type locker struct {
+	ctx   context.Context
+	state *remotestate.State
+}
+
+func (l locker) Lock(info *tfstatemgr.LockInfo) (string, error) {
+	err := l.state.Lock(l.ctx, remotestate.LockInfo(*info))
+	if held, ok := errors.AsType[*remotestate.LockedError](err); ok {
+		err = &tfstatemgr.LockError{Info: (*tfstatemgr.LockInfo)(&held.Holder), Err: err}
+	}
+	return info.ID, err
+}
+
+func (l locker) Unlock(string) error { return l.state.Unlock(l.ctx) }
+
+// decode reads a whole state. The store looks only at its first lines.
+func decode(content []byte) (*statefile.File, error) {
+	file, err := statefile.Read(bytes.NewReader(content))
+	if err != nil {
+		return nil, errors.New(text.Plain(err.Error()))
+	}
+	return file, nil
+}

@@ -152,7 +152,7 @@ func (l *Lock) Release(ctx context.Context) error {
 	if !l.stopped() {
 		close(l.stop)
 	}
-	return failures(reach.Ask(len(l.stages), func(i int) (*Record, error) {
+	stages := reach.Ask(len(l.stages), func(i int) (*Record, error) {
 		st := l.stages[i]
 		outcomes := st.each(func(s *seat) (*Record, error) { return nil, s.vacate(ctx) }, st.heard)
 		switch {
@@ -167,5 +167,12 @@ func (l *Lock) Release(ctx context.Context) error {
 		return nil, failures(outcomes)
 	}, func(stages replies) bool {
 		return reach.Heard(stages, func(i int) bool { return l.stages[i].Optional && l.stages[i].down(0) })
-	}))
+	})
+	for i, st := range l.stages {
+		// What stays in a table that is down expires with its lease.
+		if st.Optional && errors.Is(stages[i].Err, reach.ErrPending) {
+			stages[i].Err = nil
+		}
+	}
+	return failures(stages)
 }

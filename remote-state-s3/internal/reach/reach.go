@@ -99,8 +99,14 @@ type Turn chan struct{}
 // NewTurn returns a Turn that nobody has.
 func NewTurn() Turn { return make(Turn, 1) }
 
-// Take waits for the turn, and reports false if giveUp closes first.
+// Take waits for the turn, and reports false if giveUp closes first. A turn that
+// is free is always taken.
 func (t Turn) Take(giveUp <-chan struct{}) bool {
+	select {
+	case t <- struct{}{}:
+		return true
+	default:
+	}
 	select {
 	case t <- struct{}{}:
 		return true

@@ -67,6 +67,10 @@ func (a *acceptor) write(ctx context.Context, doc *stamp.Document, last, exact b
 		if !consensus.MayAccept(held, t.origin, t.number) {
 			return nil, a.outbid()
 		}
+		// A repair makes no claim, so its term can equal this one.
+		if consensus.Outdates(held, doc) {
+			return nil, t.overtaken(a.site, a.held)
+		}
 		switch consensus.Relate(held, doc) {
 		case consensus.Forked:
 			return nil, a.forked()

@@ -31,7 +31,17 @@ func (q *quorum) lockStages(context.Context) []lock.Stage {
 	for _, at := range q.sites {
 		files.Members = append(files.Members, q.lockFile(at))
 	}
-	return append([]lock.Stage{files}, q.tableStages(q.sites[0], true)...)
+	items := q.tableStages(q.sites[0], true)
+	for _, stage := range items {
+		stage.Members[0].Down = q.skipTable
+	}
+	return append([]lock.Stage{files}, items...)
+}
+
+// skipTable reports whether the table, if any, is not worth waiting for. It
+// serves clients of the primary, and is in the same region.
+func (q *quorum) skipTable() bool {
+	return !q.hasTable() || q.sites[0].tableHealth.Down() || q.down(0)
 }
 
 // survey is what the buckets held, and what that proves.
@@ -127,12 +137,12 @@ func (q *quorum) read(ctx context.Context) (*Version, error) {
 // readDigest starts to fetch the digest that a writer will keep up, and returns
 // a function that waits for it. That gives nil if there is none to be had.
 func (q *quorum) readDigest(ctx context.Context) func() *digest.View {
-	primary, result := q.sites[0], make(chan *digest.View, 1)
-	if !q.locked() || !q.hasTable() || primary.tableHealth.Down() {
+	if !q.locked() || q.skipTable() {
 		return func() *digest.View { return nil }
 	}
+	result := make(chan *digest.View, 1)
 	go func() {
-		view, _ := q.place(primary).Read(ctx) // a writer tries again, and reports
+		view, _ := q.place(q.sites[0]).Read(ctx) // a writer tries again, and reports
 		result <- view
 	}()
 	return func() *digest.View { return <-result }
@@ -191,7 +201,8 @@ func (q *quorum) committed(s *survey) bool {
 		return true // the rest of the tombstones are already removed
 	}
 	// Readers of two buckets wait for both, and only a writer can bring a failover home.
-	return len(q.sites) == 2 && s.complete() && !q.locked()
+	primary := s.objects[0].Value.doc.Replication()
+	return len(q.sites) == 2 && primary != nil && primary.Accepted.Epoch < s.Epoch && !q.locked()
 }
 
 // doubt says why a newer version than the winner may exist, if so.
@@ -209,6 +220,9 @@ func (q *quorum) doubt(s *survey) string {
 // commitAgain gives the winner its quorum before the run relies on it. A run
 // that may not write is left with its doubt.
 func (q *quorum) commitAgain(ctx context.Context, s *survey, doubt string) (string, error) {
+	if err := q.Lost(); err != nil {
+		return "", err // a claim would fence the successor out
+	}
 	err := q.term.commit(ctx, s.Winner, s.Winner.Stamp.Record, proposal{last: true, deleted: s.Winner.Deleted()})
 	switch {
 	case err == nil:
@@ -275,7 +289,7 @@ func (q *quorum) salvage(ctx context.Context) (*Version, error) {
 	if err := q.answered(ctx, s); err != nil {
 		return nil, err
 	}
-	if !s.Verified && !q.failingOver(s) {
+	if !s.Verified && (s.Winner == nil || !q.failingOver(s)) {
 		return nil, q.tooFew(s)
 	}
 	q.term = q.newTerm(s, nil)

@@ -20,8 +20,9 @@ func (q *quorum) fence(ctx context.Context, empty *stamp.Document, run statemgr.
 	if base == nil {
 		return t.commit(ctx, empty, run, proposal{})
 	}
-	if !t.begun && base.Replication() != nil && !t.lagging() && t.rule.Standby == "" {
-		// All hold this version already, so the claim alone both fences and records the run.
+	if !t.begun && t.everywhere && !t.lagging() {
+		// All hold this version already, so the claim alone both fences and records the
+		// run. A bucket that did not answer may hold a later one, which only a write outranks.
 		return t.begin(ctx, run)
 	}
 	return t.commit(ctx, base, run, proposal{})

@@ -50,7 +50,7 @@ func (c *Command) parse(args []string) (options, error) {
 		case "auto-approve":
 			flags.BoolVar(&opts.autoApprove, name, false, "")
 		case "keep":
-			flags.Func(name, "", NonEmpty(&opts.keep))
+			flags.Func(name, "", nonEmpty(&opts.keep))
 		}
 	}
 
@@ -77,9 +77,9 @@ func (c *Command) parse(args []string) (options, error) {
 	return opts, nil
 }
 
-// NonEmpty returns a parser for flag.Func that refuses an empty value, which is
+// nonEmpty returns a parser for flag.Func that refuses an empty value, which is
 // usually a shell variable that was not set.
-func NonEmpty(target *string) func(string) error {
+func nonEmpty(target *string) func(string) error {
 	return func(value string) error {
 		if value == "" {
 			return errors.New("it must not be empty")

@@ -57,6 +57,7 @@ var runs = map[string]func(*session, []string) error{
 // awaited. A mistake in the script itself is fatal, so "!" cannot hide it.
 var checks = map[string]func(*session, []string) error{
 	"says":      (*session).says,
+	"capture":   (*session).capture,
 	"exit-code": (*session).checkExitCode,
 	"printed":   (*session).printed,
 	"running":   (*session).running,

@@ -165,6 +165,16 @@ func (s *session) says(args []string) error {
 	return errors.Join(errs...)
 }
 
+func (s *session) capture(args []string) error {
+	s.want(args, "NAME PATTERN")
+	match := s.pattern(args[1]).FindStringSubmatch(unwrap(s.ReadFile("stdout")))
+	if len(match) < 2 {
+		return fmt.Errorf("no match with a group for %#q", args[1])
+	}
+	s.Setenv(args[0], match[1])
+	return nil
+}
+
 func (s *session) printed(args []string) error {
 	var flags flag.FlagSet
 	least := flags.Int("min", 1, "")

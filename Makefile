@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 export S3HA_TERRAFORM ?= $(if $(filter /%,$(BINARY)),,$(CURDIR)/)$(BINARY)
 
-.PHONY: build help ledger demo sandbox test test-unit test-scenarios test-interop lint
+.PHONY: build help ledger demo sandbox bench test test-unit test-scenarios test-interop lint
 .PHONY: install dist test-upstream test-timer test-build patches-edit patches-save patches-check
 .NOTPARALLEL:
 
@@ -32,6 +32,9 @@ demo: build ledger ## Show a killed apply and a lost region, on embedded regions
 
 sandbox: build ledger ## Run three embedded regions for your own configuration
 	@go run ./testing/cmd/sandbox
+
+bench: build ledger ## Measure beside stock Terraform and OpenTofu (BENCH=-rows=REGEXP)
+	@tools=$$(scripts/tools.sh interop) && go run ./testing/cmd/bench -tools="$$tools" $(BENCH)
 
 test: test-unit test-scenarios ## Run the unit tests, then the scenarios
 

@@ -1,0 +1,211 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform/s3ha/testing/internal/rig"
+	"github.com/hashicorp/terraform/s3ha/testing/region"
+)
+
+type bench struct {
+	tools string
+	// repeats is zero if each row has its own number.
+	repeats int
+}
+
+// sample is one run.
+type sample struct {
+	usage
+	requests, identityCalls int
+	// versions and versionBytes are what the run added to the primary bucket under the state's key.
+	versions, versionBytes int
+}
+
+// result holds a row's samples by the label of their variant.
+type result struct {
+	row
+	samples map[string][]sample
+}
+
+// measure runs a row's variants in turn, and begins each round with another, so
+// that a drift in the machine's speed or a predecessor's litter favours none.
+func (b bench) measure(ctx context.Context, r row) (res result, err error) {
+	var trials []*trial
+	for _, v := range r.variants {
+		regions, startErr := rig.New(3)
+		if startErr != nil {
+			return res, startErr
+		}
+		defer func() { err = errors.Join(err, regions.Close()) }()
+		t := &trial{row: r, variant: v, rig: regions}
+		if err := t.setUp(ctx, b.program(regions, v)); err != nil {
+			return res, fmt.Errorf("setting %s up: %w", v.label, err)
+		}
+		trials = append(trials, t)
+	}
+	res = result{row: r, samples: map[string][]sample{}}
+	for round := range cmp.Or(b.repeats, r.repeats) {
+		for i := range trials {
+			t := trials[(round+i)%len(trials)]
+			if t.once && round > 0 {
+				continue
+			}
+			s, err := t.run(ctx, round)
+			if err != nil {
+				return res, fmt.Errorf("%s: %w", t.label, err)
+			}
+			fmt.Fprintf(os.Stderr, "%-13s %-21s %8.3f s %8.3f s CPU %5d MB %4d requests\n",
+				r.name, t.label, s.Wall.Seconds(), s.CPU.Seconds(), s.PeakBytes/1e6, s.requests)
+			res.samples[t.label] = append(res.samples[t.label], s)
+		}
+	}
+	return res, nil
+}
+
+func (b bench) program(regions *rig.Rig, v variant) string {
+	if v.peer == "" {
+		return regions.Terraform
+	}
+	return filepath.Join(b.tools, v.peer)
+}
+
+// describe names the programs and the machine.
+func (b bench) describe(ctx context.Context) (_ string, err error) {
+	regions, err := rig.New(1)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, regions.Close()) }()
+	dir, err := regions.Stack("version", regions.Backend(rig.NoLock), "")
+	if err != nil {
+		return "", err
+	}
+	var programs []string
+	for _, v := range []variant{ours, stock, tofu} {
+		dir.Binary = b.program(regions, v)
+		printed, err := dir.Do(ctx, "version")
+		if err != nil {
+			return "", err
+		}
+		first, _, _ := strings.Cut(printed.Stdout, "\n")
+		programs = append(programs, fmt.Sprintf("%s is %s", v.label, first))
+	}
+	return fmt.Sprintf("%s; on %s/%s with %d cores.", strings.Join(programs, ", "), runtime.GOOS, runtime.GOARCH, runtime.NumCPU()), nil
+}
+
+// trial is one variant of a row, with regions of its own.
+type trial struct {
+	row
+	variant
+	rig *rig.Rig
+	dir *rig.Dir
+}
+
+func (t *trial) backend() rig.Backend {
+	backend := t.rig.Backend(t.lock)
+	if !t.validate {
+		backend.Args["skip_credentials_validation"], backend.Args["skip_requesting_account_id"] = "true", "true"
+	}
+	if t.replicas {
+		backend.Replicas = t.rig.Sites[1:]
+		backend.Args["failover_timeout"] = strconv.Quote(failoverTimeout.String())
+	}
+	if t.interval != "" {
+		backend.Args["persist_interval"] = strconv.Quote(t.interval)
+	}
+	return backend
+}
+
+// setUp leaves a saved plan, or a state as the program itself writes it.
+func (t *trial) setUp(ctx context.Context, program string) (err error) {
+	if t.dir, err = t.rig.Stack("app", t.backend(), t.config); err != nil {
+		return err
+	}
+	t.dir.Binary = program
+	if _, err := t.dir.Do(ctx, "init"); err != nil {
+		return err
+	}
+	if t.seed != nil {
+		t.bucket(0).Put(rig.Key, t.seed(), nil)
+	}
+	args := []string{"apply", "-auto-approve"}
+	if t.work.fromPlan {
+		args = []string{"plan", "-out=" + planFile}
+	}
+	if _, err := t.dir.Do(ctx, args...); err != nil {
+		return err
+	}
+	t.rig.Cloud.Inject(region.Rule{Action: region.Action{Delay: t.latency}})
+	if t.silent != "" {
+		return t.rig.Cloud.Region(t.silent).SetOutage(region.Silent)
+	}
+	return nil
+}
+
+func (t *trial) bucket(site int) *region.Bucket { return t.rig.Cloud.Bucket(t.rig.Sites[site].Bucket) }
+
+// prune removes old versions, or all if the work starts from nothing. It
+// returns how many the primary is left with.
+func (t *trial) prune() int {
+	keep := 1
+	if t.work.fromPlan {
+		keep = 0
+	}
+	for site := range t.rig.Sites {
+		for age, version := range t.bucket(site).Versions(rig.Key) {
+			if age >= keep {
+				t.bucket(site).DeleteVersion(rig.Key, version.VersionID)
+			}
+		}
+	}
+	return keep
+}
+
+// runTimeout ends a run that hangs.
+const runTimeout = 30 * time.Minute
+
+func (t *trial) run(ctx context.Context, number int) (s sample, err error) {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	kept := t.prune()
+	t.rig.Cloud.ResetRequests()
+	runtime.GC() // now, and not beside the run
+
+	metered := *t.dir
+	if metered.Binary, err = os.Executable(); err != nil {
+		return s, err
+	}
+	printed, err := metered.Do(ctx, append([]string{meterCommand, t.dir.Binary}, t.work.args(number)...)...)
+	if err != nil {
+		return s, err
+	}
+	if err := json.Unmarshal([]byte(printed.Stdout), &s.usage); err != nil {
+		return s, err
+	}
+	stdout, err := os.ReadFile(filepath.Join(t.dir.Path, outputFile))
+	if err != nil {
+		return s, err
+	}
+	if !t.work.proof.Match(stdout) {
+		return s, fmt.Errorf("the output has no match for %#q, and ends:\n%s", t.work.proof, stdout[max(0, len(stdout)-1000):])
+	}
+
+	s.requests = len(t.rig.Cloud.Requests(region.Match{}))
+	s.identityCalls = len(t.rig.Cloud.Requests(region.Match{Op: "GetCallerIdentity|GetUser|ListRoles"}))
+	versions := t.bucket(0).Versions(rig.Key)
+	for _, added := range versions[:len(versions)-kept] {
+		s.versions++
+		s.versionBytes += len(added.Body)
+	}
+	return s, nil
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform/s3ha/testing/internal/rig"
+)
+
+const (
+	farAway         = 100 * time.Millisecond
+	failoverTimeout = 3 * time.Second
+)
+
+// A row is one piece of work, done by each of its variants in turn.
+type row struct {
+	name, title string
+	work        work
+	config      string
+	// seed is the state that the row starts from, if an apply would take too long to make it.
+	seed func() []byte
+	lock rig.Lock
+	// latency is added to every request.
+	latency time.Duration
+	// validate leaves credential validation on, as it is by default.
+	validate bool
+	repeats  int
+	variants []variant
+	targets  []target
+}
+
+// A variant is a program and the way it is set up.
+type variant struct {
+	label string
+	// peer is a program in the tools' folder, or "" for bin/terraform.
+	peer     string
+	replicas bool
+	interval string
+	// silent is the region that answers nothing during the measured runs.
+	silent string
+	// once: a run takes too long to repeat.
+	once bool
+}
+
+var (
+	ours          = variant{label: "s3ha"}
+	stock         = variant{label: "stock", peer: "terraform"}
+	stockOnce     = variant{label: "stock", peer: "terraform", once: true}
+	tofu          = variant{label: "OpenTofu", peer: "tofu"}
+	off           = variant{label: `s3ha, "off"`, interval: "off"}
+	synchronous   = variant{label: `s3ha, "0s"`, interval: "0s"}
+	three         = variant{label: "s3ha, 3 buckets", replicas: true}
+	silentPrimary = variant{label: "s3ha, primary silent", replicas: true, silent: "us-east-1"}
+	silentReplica = variant{label: "s3ha, replica silent", replicas: true, silent: "eu-west-1"}
+)
+
+// A target bounds a variant's median by factor times another's, plus slack.
+type target struct {
+	metric      *metric
+	of, against variant
+	factor      float64
+	slack       time.Duration
+}
+
+func atMost(m *metric, of variant, factor float64, against variant) target {
+	return target{metric: m, of: of, against: against, factor: factor}
+}
+
+// growths pairs rows that differ only in that the second has ten times the work.
+var growths = [][2]string{{"create-1k", "create-10k"}, {"pull-10mb", "pull-100mb"}, {"apply-10mb", "apply-100mb"}}
+
+func rows() []row {
+	var all []row
+	for _, c := range []struct {
+		work   work
+		factor float64
+	}{{pull, 0.5}, {output, 0.5}, {plan, 0.75}, {applyOne, 1}} {
+		small := row{
+			name: c.work.name, title: c.work.title + ", lock file", work: c.work, config: dataConfig(10, 500),
+			lock: rig.FileLock, latency: farAway, repeats: 7, variants: []variant{ours, stock, tofu, three},
+			targets: []target{atMost(wall, ours, c.factor, stock), atMost(wall, three, 1.2, ours)},
+		}
+		table := small
+		table.name, table.title, table.lock = c.work.name+"-table", c.work.title+", table", rig.TableLock
+		table.variants, table.targets = small.variants[:3], small.targets[:1]
+		all = append(all, small, table)
+	}
+	all = append(all, row{
+		name: "start-up", title: pull.title + ", credentials validated", work: pull, config: dataConfig(10, 500),
+		lock: rig.FileLock, latency: farAway, validate: true, repeats: 7, variants: []variant{ours, stock, tofu},
+		targets: []target{atMost(identityCalls, ours, 0.5, stock)},
+	})
+	for _, w := range []work{pull, plan, applyOne} {
+		all = append(all, row{
+			name: w.name + "-outage", title: w.title + ", one of three regions silent", work: w, config: dataConfig(10, 500),
+			lock: rig.FileLock, latency: farAway, validate: true, repeats: 3, variants: []variant{three, silentPrimary, silentReplica},
+			targets: []target{
+				{metric: wall, of: silentPrimary, against: three, factor: 1, slack: failoverTimeout},
+				{metric: wall, of: silentReplica, against: three, factor: 1, slack: failoverTimeout},
+			},
+		})
+	}
+	all = append(all,
+		row{
+			name: "create-1k", title: "Create 1,000 resources", work: createAll, config: dataConfig(1000, 500),
+			lock: rig.FileLock, repeats: 5, variants: []variant{ours, off, stock, tofu},
+		},
+		row{
+			name: "create-10k", title: "Create 10,000 resources", work: createAll, config: dataConfig(10000, 500),
+			lock: rig.FileLock, repeats: 5, variants: []variant{ours, off, stockOnce, tofu},
+			targets: []target{atMost(wall, ours, 1, tofu), atMost(wall, ours, 0.5, tofu), atMost(wall, ours, 1.05, off)},
+		},
+		row{
+			name: "create-slow", title: "Create 200 resources of 1 s each", work: createAll, config: slowConfig(200),
+			lock: rig.FileLock, latency: farAway, repeats: 2, variants: []variant{ours, off, synchronous},
+			targets: []target{atMost(wall, synchronous, 1.4, off)},
+		})
+	for _, w := range []work{pull, applyOne} {
+		all = append(all, largeState(w, 10, nil), largeState(w, 100, []target{
+			atMost(wall, ours, 1, stock), atMost(memory, ours, 1, stock), atMost(memory, three, 1.2, stock),
+		}))
+	}
+	return all
+}
+
+func largeState(w work, megabytes int, targets []target) row {
+	// terraform_data stores its input twice.
+	const inputBytes = 50_000
+	n := megabytes * 1e6 / (2 * inputBytes)
+	return row{
+		name: fmt.Sprintf("%s-%dmb", w.name, megabytes), title: fmt.Sprintf("%s, %d MB state", w.title, megabytes), work: w,
+		config: dataConfig(n, inputBytes), seed: func() []byte { return dataState(n, inputBytes) },
+		lock: rig.FileLock, repeats: 3, variants: []variant{ours, stock, tofu, three}, targets: targets,
+	}
+}

@@ -1,0 +1,221 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
+)
+
+// process is one command in the simulation. It uses the store as the backend
+// does, and puts each call on record.
+type process struct {
+	*link
+	*world
+	state *remotestate.State
+	ctx   context.Context
+	dice  *rand.Rand
+	// current is what the process last read or wrote.
+	current state
+}
+
+// command is what a process does. Most errors are the expected result of a mishap.
+type command func(*process) error
+
+func (w *world) execute(name, layout string, dice *rand.Rand, do command) error {
+	p := &process{link: &link{name: name, cutUntil: map[string]time.Time{}}, world: w, ctx: context.Background(), dice: dice}
+	opts := w.options(layout, w.hook(p.link))
+	opts.LockTTL, opts.FailoverTimeout, opts.ConsistencyTimeout = shortLease, shortTimeout, shortTimeout
+	opts.Rand = rand.New(rand.NewPCG(dice.Uint64(), 0)).Uint64
+	if w.failover && dice.IntN(2) == 0 {
+		opts.Failover = []string{"B"}
+	}
+	p.state = remotestate.New(opts).State(key)
+	p.note(name, func() string { return fmt.Sprintf("starts with %s, failover %v", layout, opts.Failover) })
+	err := do(p)
+	err = errors.Join(err, p.state.Unlock(p.ctx))
+	p.say("exits", err)
+	w.end(p.link)
+	return err
+}
+
+func (p *process) say(what string, err error) {
+	if !p.alive(p.link) {
+		return
+	}
+	p.note(p.name, func() string {
+		if err == nil {
+			return what
+		}
+		first, _, _ := strings.Cut(err.Error(), "\n")
+		return what + ": FAILED: " + first
+	})
+}
+
+// think stands for the work between two calls.
+func (p *process) think() {
+	longest := []time.Duration{time.Millisecond, 100 * time.Millisecond, 100 * time.Millisecond, shortLease / 2}[p.dice.IntN(4)]
+	time.Sleep(1 + time.Duration(p.dice.Int64N(int64(longest))))
+}
+
+// lock tries a few times, as with -lock-timeout. With force it removes the holder.
+func (p *process) lock(force bool) (err error) {
+	for range 3 {
+		err = p.state.Lock(p.ctx, remotestate.LockInfo{ID: p.name})
+		p.say("locks", err)
+		var locked *remotestate.LockedError
+		if !errors.As(err, &locked) {
+			break
+		}
+		if force {
+			err := p.state.ForceUnlock(p.ctx, locked.Holder.ID)
+			p.say("force-unlocks "+locked.Holder.ID, err)
+			p.count(forcedUnlocks)
+		}
+		p.think()
+	}
+	return err
+}
+
+func (p *process) read() (*remotestate.Version, error) {
+	began := time.Now()
+	v, err := p.state.Read(p.ctx)
+	switch {
+	case err != nil || !p.alive(p.link):
+		p.say("reads", err)
+		return nil, errors.Join(err, errors.New("nothing was read"))
+	case v.Unverified:
+		p.say(fmt.Sprintf("reads [%s], unverified", summary(v)), nil)
+		p.count(unverifiedReads)
+	default:
+		p.say(fmt.Sprintf("reads [%s]", summary(v)), nil)
+		p.count(verifiedReads)
+		p.record(began, call{who: p.name, verb: reads, value: summary(v), done: true})
+	}
+	p.current = decode(v.Content)
+	return v, nil
+}
+
+// change makes one call that may change the state, on the basis of p.current.
+func (p *process) change(v verb, do func() error) error {
+	began := time.Now()
+	err := do()
+	done := err == nil && p.alive(p.link)
+	p.say(fmt.Sprintf("%s [%s]", v, p.current), err)
+	p.record(began, call{who: p.name, verb: v, value: p.current.String(), done: done})
+	if errors.Is(err, remotestate.ErrOvertaken) {
+		p.count(overtakenWrites)
+	}
+	return err
+}
+
+func (p *process) fence() error {
+	return p.change(fences, func() error { return p.state.Fence(p.ctx, stateOf().encode(), open) })
+}
+
+func (p *process) finish() error {
+	return p.change(writes, func() error { return p.state.Write(p.ctx, p.current.encode(), finished) })
+}
+
+// work is an apply, after the lock if there is one. It goes on writing after a
+// failure or the loss of its lock, as a run does whose resources are under way.
+func (p *process) work() error {
+	p.count(appliesBegun)
+	if _, err := p.read(); err != nil {
+		return err
+	}
+	p.think()
+	// `state push` and the like write without a fence.
+	if p.dice.IntN(8) > 0 {
+		if err := p.fence(); err != nil {
+			return err
+		}
+	}
+	for i := range p.dice.IntN(4) {
+		p.think()
+		p.current = p.current.with(fmt.Sprintf("%s.%d", p.name, i))
+		_ = p.change(writes, func() error { return p.state.Write(p.ctx, p.current.encode(), open) }) // a checkpoint may fail
+	}
+	p.current = p.current.with(p.name)
+	err := p.finish()
+	if err == nil && p.alive(p.link) {
+		p.count(appliesCommitted)
+	}
+	return err
+}
+
+func locking(force bool, then command) command {
+	return func(p *process) error {
+		if err := p.lock(force); err != nil {
+			return err
+		}
+		return then(p)
+	}
+}
+
+var (
+	apply         = locking(false, (*process).work)
+	forcedApply   = locking(true, (*process).work)
+	unlockedApply = (*process).work
+	plan          = locking(false, look)
+	deletion      = locking(false, func(p *process) error {
+		if v, err := p.read(); err != nil || v.Content == nil {
+			return err
+		}
+		return p.change(deletes, func() error { return p.state.Delete(p.ctx) })
+	})
+)
+
+func look(p *process) error {
+	_, err := p.read()
+	return err
+}
+
+func repair(keep string) command {
+	return locking(false, func(p *process) error {
+		plan, err := p.state.PlanRepair(p.ctx, keep)
+		if err == nil {
+			p.think()
+			err = plan.Apply(p.ctx)
+		}
+		p.say("repairs "+keep, err)
+		return err
+	})
+}
+
+// catchUp is an apply with no changes, which writes only if the read calls for it.
+func catchUp(p *process) error {
+	v, err := p.read()
+	switch {
+	case err != nil:
+		return err
+	case v.Unverified:
+		return errors.New("the read is unverified")
+	case v.Content != nil && !v.Stale:
+		return nil
+	}
+	if err := p.fence(); err != nil {
+		return err
+	}
+	return p.finish()
+}
+
+func checkHealth(p *process) error {
+	status, err := p.state.Status(p.ctx)
+	if err != nil {
+		return err
+	}
+	for _, b := range status.Buckets {
+		if b.Standing != remotestate.Current {
+			return fmt.Errorf("bucket %s is %s", b.Bucket, b.Standing)
+		}
+	}
+	if len(status.Problems) > 0 {
+		return fmt.Errorf("the status has problems: %q", status.Problems)
+	}
+	return look(p)
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
@@ -37,7 +38,7 @@ const (
 // renewed, released or runs out. A live holder gives a *HeldError.
 func Acquire(ctx context.Context, config Config, info Info) (*Lock, error) {
 	l := &Lock{config: config, info: info, stop: make(chan struct{}), probed: make(chan struct{})}
-	a := &attempt{Lock: l, ousted: map[string]bool{}}
+	a := &attempt{Lock: l}
 	for _, stage := range config.Stages {
 		a.all = append(a.all, newStanding(stage, info, config.TTL))
 	}
@@ -49,7 +50,8 @@ func Acquire(ctx context.Context, config Config, info Info) (*Lock, error) {
 		}
 		// Holding a part while waiting for the rest could deadlock two contenders.
 		if rollback := a.rollBack(ctx); rollback != nil {
-			return nil, fmt.Errorf("%v\nThe part of the lock that this run had taken remains: %w", errors.Join(err, joinHeld(blockers)), rollback)
+			return nil, fmt.Errorf("%v\nThe part of the lock that this run had taken remains: %w\nRemove it with: terraform force-unlock %s",
+				errors.Join(err, joinHeld(blockers)), rollback, text.Word(info.ID))
 		}
 		if err == nil {
 			err = a.watch(ctx, blockers)
@@ -67,8 +69,8 @@ func Acquire(ctx context.Context, config Config, info Info) (*Lock, error) {
 type attempt struct {
 	*Lock
 	all []*standing
-	// ousted holds the holders from whom a stage was won. A holder needs every
-	// stage, so theirs in later stages are leftovers too.
+	// ousted holds the holders from whom this try has won a stage. A holder needs
+	// every stage, so theirs in later stages are leftovers too.
 	ousted map[string]bool
 	told   string
 }
@@ -76,7 +78,7 @@ type attempt struct {
 // takeAll returns the leased locks that are in the way, or why there is no
 // point in waiting.
 func (a *attempt) takeAll(ctx context.Context) ([]*HeldError, error) {
-	a.stages = nil
+	a.stages, a.ousted = nil, map[string]bool{}
 	for _, st := range a.all {
 		needed, err := true, error(nil)
 		if st.Optional && st.down(0) {
@@ -102,6 +104,7 @@ func (a *attempt) takeAll(ctx context.Context) ([]*HeldError, error) {
 func (a *attempt) take(ctx context.Context, st *standing) ([]*HeldError, error) {
 	began, ousted := time.Now(), maps.Clone(a.ousted)
 	outcomes := st.each(func(s *seat) (*Record, error) {
+		s.mine = nil // what an earlier try failed to give back may be gone by now
 		return s.occupy(ctx, 0, func(r *Record) bool { return ousted[r.Info.ID] })
 	}, st.heard)
 
@@ -149,12 +152,12 @@ func (a *attempt) take(ctx context.Context, st *standing) ([]*HeldError, error) 
 	return nil, nil
 }
 
-func (a *attempt) rollBack(ctx context.Context) error {
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), rollbackTime)
-		defer cancel()
-	}
+// rollBack gives back what was taken. It outlasts an interrupt by rollbackTime.
+func (a *attempt) rollBack(interruptible context.Context) error {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(interruptible))
+	defer cancel()
+	defer context.AfterFunc(interruptible, func() { time.AfterFunc(rollbackTime, cancel) })()
+
 	var errs []error
 	for _, st := range a.stages {
 		// Only a won stage is known to hold anything; the rest is cleared in passing.

@@ -34,7 +34,7 @@ type Lease struct {
 	TTLMillis int64 `json:"ttl_ms"`
 	// Renewals is zero in a lock that was just taken, perhaps by a mere contender.
 	Renewals uint64 `json:"renewals"`
-	// Write counts the holder's writes, so that no two bodies are equal.
+	// Write rises with each of the holder's writes, so that no two bodies are equal.
 	Write uint64 `json:"write"`
 }
 

@@ -13,6 +13,8 @@ import (
 const (
 	seatAttempts = 6
 	seatPause    = 20 * time.Millisecond
+	// plainDeleteAfter refusals of a condition that held, a delete goes without.
+	plainDeleteAfter = 3
 )
 
 // seat is one run's dealings with one slot. Requests to a slow slot outlive the
@@ -149,9 +151,13 @@ func (s *seat) evict(ctx context.Context, found *Record, target func(*Record) bo
 		if !again || attempt == seatAttempts {
 			return cause
 		}
+		refused := found.etag
 		var err error
 		if found, err = s.Slot.Read(ctx); err != nil && !errors.Is(err, storage.ErrDenied) {
 			return err
+		}
+		if attempt >= plainDeleteAfter && found != nil && found.etag == refused {
+			found.etag = ""
 		}
 	}
 	return nil

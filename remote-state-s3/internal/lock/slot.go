@@ -29,7 +29,9 @@ type File struct {
 	Tags   map[string]string
 }
 
-func (f File) String() string { return fmt.Sprintf("lock file %q in bucket %q", f.Key, f.Bucket.Name()) }
+func (f File) String() string {
+	return fmt.Sprintf("lock file %q in bucket %q", f.Key, f.Bucket.Name())
+}
 
 // Read implements Slot.
 func (f File) Read(ctx context.Context) (*Record, error) {

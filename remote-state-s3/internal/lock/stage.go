@@ -42,8 +42,11 @@ type standing struct {
 
 func newStanding(stage Stage, info Info, ttl time.Duration) *standing {
 	st := &standing{Stage: stage}
+	// Terraform tries again under the same ID. Were every try to count from zero,
+	// a watcher could take a new lock for the one that it has seen expire.
+	writes := uint64(time.Now().UnixMicro())
 	for _, member := range stage.Members {
-		st.seats = append(st.seats, &seat{Member: member, stage: &st.Stage, info: info, ttl: ttl, turn: reach.NewTurn()})
+		st.seats = append(st.seats, &seat{Member: member, stage: &st.Stage, info: info, ttl: ttl, turn: reach.NewTurn(), writes: writes})
 	}
 	return st
 }

@@ -42,6 +42,15 @@ func New(content []byte) *Document {
 
 // Parse reads a stored body, and takes ownership of it.
 func Parse(body []byte) *Document {
+	d := split(body)
+	// A stamp's sum shows that the content is whole, and spares reading all of it.
+	if d.Stamp == nil && d.Flaw == nil && !json.Valid(d.Content) {
+		d.Flaw = ErrDamaged
+	}
+	return d
+}
+
+func split(body []byte) *Document {
 	s, length := ReadStamp(body)
 	if s == nil {
 		return New(body)

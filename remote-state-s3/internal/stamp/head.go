@@ -16,6 +16,7 @@ type Head struct {
 var (
 	ErrEmpty     = errors.New("it is empty (zero bytes)")
 	ErrNotState  = errors.New("it is not a Terraform state")
+	ErrDamaged   = errors.New("it is cut short, or is not valid JSON")
 	ErrEncrypted = errors.New("it is encrypted by OpenTofu's state encryption, which Terraform cannot read")
 )
 

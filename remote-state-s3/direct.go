@@ -26,6 +26,8 @@ type direct struct {
 	over object
 	view *digest.View
 
+	// writer is new each time that the digest is opened, which would otherwise
+	// accept the earlier writes again.
 	writer string
 	seq    uint64
 	// announced: the digest is open for this writer.
@@ -144,18 +146,29 @@ func (s *sight) accepted(view *digest.View, home int) int {
 	item, _ := view.Ruling()
 	best := -1
 	for i, reply := range s.objects {
-		doc := live(reply.Value.doc)
-		if reply.Err != nil || !item.Accepts(doc) {
+		if reply.Err != nil || !item.Accepts(live(reply.Value.doc)) {
 			continue
 		}
 		if best >= 0 {
-			if order := item.Compare(doc, live(s.objects[best].Value.doc)); order < 0 || (order == 0 && i != home) {
+			if order := compareHeld(item, reply.Value, s.objects[best].Value); order < 0 || (order == 0 && i != home) {
 				continue
 			}
 		}
 		best = i
 	}
 	return best
+}
+
+// compareHeld orders two objects that item accepts, from old to new. A bucket
+// that has never had the key comes first: it shows no deletion.
+func compareHeld(item digest.Item, a, b object) int {
+	switch aNever, bNever := a.doc == nil && !a.marker, b.doc == nil && !b.marker; {
+	case aNever == bNever:
+		return item.Compare(live(a.doc), live(b.doc))
+	case aNever:
+		return -1
+	}
+	return 1
 }
 
 // current returns the bucket that has the current state, as far as one look

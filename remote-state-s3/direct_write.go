@@ -1,6 +1,7 @@
 package remotestate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,11 +52,9 @@ func (s *State) recordDigest(ctx context.Context, view *digest.View, at *site, d
 }
 
 func (d *direct) store(ctx context.Context, content *stamp.Document, run statemgr.Record) error {
-	if d.writer == "" {
-		d.writer = d.nonce()
-	}
 	if !d.announced {
-		if err := d.announce(ctx, d.writer); err != nil {
+		d.writer, d.seq = d.nonce(), 0
+		if err := d.announce(ctx, d.writer, cmp.Or(d.base, content)); err != nil {
 			return err
 		}
 		if err := d.probe(ctx, content); err != nil {
@@ -103,8 +102,8 @@ func (d *direct) keepUnlessOlder(ctx context.Context, held, next *stamp.Document
 }
 
 // announce checks that the state may be written, and opens the digest for
-// writer, or for a deletion if writer is empty.
-func (d *direct) announce(ctx context.Context, writer string) error {
+// writer, or for a deletion if writer is empty. next is the state that goes on.
+func (d *direct) announce(ctx context.Context, writer string, next *stamp.Document) error {
 	if err := d.sight.objects[d.home.index].Err; err != nil {
 		return fmt.Errorf("%w: %w\n%s", ErrNoQuorum, d.home.explain(err), d.duringOutage())
 	}
@@ -114,7 +113,7 @@ func (d *direct) announce(ctx context.Context, writer string) error {
 	if err := d.leftReplicas(); err != nil && !d.overrule {
 		return err
 	}
-	if next := d.base; next != nil {
+	if next != nil {
 		if err := d.keepUnlessOlder(ctx, d.over.doc, next); err != nil {
 			return err
 		}
@@ -137,12 +136,14 @@ func (d *direct) openDigest(ctx context.Context, writer string) (err error) {
 			return err
 		}
 	}
+	for _, view := range d.sight.views {
+		if view.Err == nil {
+			d.view.Floor = max(d.view.Floor, view.Value.Main.Generation)
+		}
+	}
 	// After a failback the home table can be behind another region's.
 	ruling := d.sight.ruling
 	behind := ruling != nil && ruling.Main.Generation > d.view.Main.Generation
-	if behind {
-		d.view.Floor = ruling.Main.Generation
-	}
 	return d.view.Open(ctx, d.base, writer, d.overrule || behind)
 }
 
@@ -173,7 +174,7 @@ func (d *direct) probe(ctx context.Context, content *stamp.Document) error {
 
 func (d *direct) remove(ctx context.Context) error {
 	if d.base != nil || d.over.doc != nil {
-		if err := d.announce(ctx, ""); err != nil {
+		if err := d.announce(ctx, "", d.base); err != nil {
 			return err
 		}
 		if err := d.erase(ctx, d.home, d.over); err != nil {

@@ -114,6 +114,9 @@ func (s *State) swap(ctx context.Context, at *site, over object, doc *stamp.Docu
 		}
 		etag, cause := at.bucket.Put(ctx, s.key, put)
 		if cause == nil {
+			if put.IfMatch != "" {
+				s.judgesConditions.Store(true)
+			}
 			return object{doc: doc, etag: etag}, nil
 		}
 		conflict := errors.Is(cause, storage.ErrConflict)
@@ -144,7 +147,7 @@ func (s *State) swap(ctx context.Context, at *site, over object, doc *stamp.Docu
 		}
 		// Nobody else has written: an earlier write of ours landed late, a racing
 		// request failed too, or the store cannot judge conditions.
-		if refusals++; refusals > swapAttempts || (refusals == swapAttempts && found.etag != over.etag) {
+		if refusals++; refusals > swapAttempts || (refusals == swapAttempts && (found.etag != over.etag || s.judgesConditions.Load())) {
 			return found, cause
 		}
 		if refusals == swapAttempts {
@@ -189,7 +192,8 @@ func (s *State) needsConditions() string {
 // erase deletes the object that was read, and no other.
 func (s *State) erase(ctx context.Context, at *site, obj object) error {
 	cause := at.bucket.Delete(ctx, s.key, obj.etag)
-	if !errors.Is(cause, storage.ErrConflict) && !errors.Is(cause, storage.ErrUnsupported) {
+	unanswered := unreachable(cause) && len(s.sites) == 1
+	if !unanswered && !errors.Is(cause, storage.ErrConflict) && !errors.Is(cause, storage.ErrUnsupported) {
 		return cause
 	}
 	found, err := s.fetch(ctx, at)
@@ -198,6 +202,8 @@ func (s *State) erase(ctx context.Context, at *site, obj object) error {
 		return err
 	case !identical(found.doc, obj.doc):
 		return s.overtaken(at, found)
+	case unanswered:
+		return cause
 	}
 	// Conditional deletes are the youngest of S3's conditions, and many stores lack them.
 	return at.bucket.Delete(ctx, s.key, "")

@@ -1,6 +1,7 @@
 package remotestate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/consensus"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/digest"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
 	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
@@ -96,6 +98,16 @@ func (r *Repair) retire(view *digest.View) {
 	})
 }
 
+// allReplaceable refuses, before the operator is asked, what a write would refuse after.
+func (s *State) allReplaceable(objects []reach.Reply[object]) error {
+	for i, reply := range objects {
+		if err := s.replaceable(s.sites[i], reply.Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *State) nothingToKeep(at *site, obj object) error {
 	return fmt.Errorf("bucket %q holds %s under the key %q, so there is nothing to keep. Nothing was changed.\n%s", at.name, describe(obj.doc), s.key, wayBack)
 }
@@ -119,6 +131,9 @@ func (d *direct) planRepair(ctx context.Context, keep *site) (*Repair, error) {
 	if _, err := d.version(from, obj); err != nil {
 		return nil, err
 	}
+	if err := cmp.Or(d.replaceable(from, obj), d.replaceable(d.home, s.objects[d.home.index].Value)); err != nil {
+		return nil, err
+	}
 	d.settle(s, live(obj.doc))
 	d.overrule = true
 	r, base, view := &Repair{state: d.State}, d.base, d.view
@@ -136,7 +151,7 @@ func (d *direct) planRepair(ctx context.Context, keep *site) (*Repair, error) {
 	if from != d.home && !identical(base, d.over.doc) {
 		r.step("Copy %s from bucket %q to %q, which holds %s.", describe(base), from.name, d.home.name, describe(d.over.doc))
 	}
-	if view != nil && !view.Settled(base) {
+	if view != nil && (!view.Settled(base) || !s.ruling.Accepts(base)) {
 		item, id := s.ruling.Ruling()
 		r.step("Set the digest %q, which names %s, to %s.", id, item, describe(base))
 		if item.Serial > base.Serial {
@@ -191,6 +206,9 @@ func (q *quorum) planRepair(ctx context.Context, keep *site) (*Repair, error) {
 	digestRead := q.readDigest(ctx)
 	s := q.survey(ctx, true)
 	if err := q.answered(ctx, s); err != nil {
+		return nil, err
+	}
+	if err := q.allReplaceable(s.objects); err != nil {
 		return nil, err
 	}
 	view := digestRead()

@@ -61,9 +61,11 @@ type State struct {
 	key    string
 	engine engine
 
-	held          atomic.Pointer[lock.Lock]
-	lossReported  atomic.Bool
-	unconditional atomic.Bool
+	held         atomic.Pointer[lock.Lock]
+	lossReported atomic.Bool
+	// unconditional: the store refuses conditions. judgesConditions: it has let
+	// one pass, so a refusal is meant, even if a lagging read shows no cause.
+	unconditional, judgesConditions atomic.Bool
 	// hasRead: the engine has a base. fenced: it has written since.
 	hasRead, fenced bool
 }

@@ -121,22 +121,28 @@ func (v *View) Open(ctx context.Context, current *stamp.Document, writer string,
 
 // Record notes that doc is stored, so that nothing older is accepted any more,
 // and closes the item if doc is the run's last write. stillCurrent looks at the
-// bucket, and is called only if somebody else has written the item meanwhile.
+// bucket, and is called only if somebody else has replaced the item meanwhile.
 func (v *View) Record(ctx context.Context, doc *stamp.Document, last bool, stillCurrent func() (bool, error)) error {
 	return v.retrying(ctx, func() error {
-		if !v.Announces(doc.Stamp.Writer) {
-			if ruling, _ := v.Ruling(); ruling.match(doc) >= 0 {
-				return nil // a successor has opened on top of us, and the item is theirs to close
-			}
+		var rivals []Alternative
+		ruling, _ := v.Ruling()
+		switch at := ruling.match(doc); {
+		case v.Announces(doc.Stamp.Writer):
+		case v.Settled(doc):
+			return nil
+		case at >= 0:
+			// Whoever has opened on top of us may yet write, so the item stays open for them.
+			rivals = ruling.alternatives()[at+1:]
+		default:
 			if current, err := stillCurrent(); err != nil || !current {
 				return err
 			}
 		}
 		item := Item{Note: Note{Serial: doc.Serial}}
-		if last {
+		if last && len(rivals) == 0 {
 			item.MD5 = doc.MD5()
 		} else {
-			item.Accept = []Alternative{{Writer: doc.Stamp.Writer, Seq: doc.Stamp.Seq}}
+			item.Accept = append([]Alternative{{Writer: doc.Stamp.Writer, Seq: doc.Stamp.Seq}}, rivals...)
 		}
 		return v.write(ctx, item, last || !v.Legacy.Accepts(doc))
 	})

@@ -36,6 +36,7 @@ var actions = map[string]func(*session, []string){
 	"bucket":       (*session).createBucket,
 	"quirks":       (*session).quirks,
 	"kms-key":      (*session).kmsKey,
+	"access-point": (*session).accessPoint,
 	"replicate":    (*session).replicate,
 	"global-table": (*session).globalTable,
 	"link":         (*session).link,

@@ -68,6 +68,11 @@ func (s *session) kmsKey(args []string) {
 	s.region(args[0]).SetKMSKey(args[1], !*disabled)
 }
 
+func (s *session) accessPoint(args []string) {
+	s.want(args, "ALIAS BUCKET")
+	s.rig.Cloud.RouteAccessPoint(args[0], s.bucket(args[1]))
+}
+
 func (s *session) replicate(args []string) {
 	var (
 		flags   flag.FlagSet

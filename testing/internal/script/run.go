@@ -153,6 +153,7 @@ func (s *session) pattern(text string) *regexp.Regexp {
 func (s *session) says(args []string) error {
 	var flags flag.FlagSet
 	stderrOnly := flags.Bool("stderr", false, "")
+	times := flags.Int("times", -1, "")
 	patterns := s.parse(&flags, args, "PATTERN...")
 	text := s.ReadFile("stderr")
 	if !*stderrOnly {
@@ -160,7 +161,8 @@ func (s *session) says(args []string) error {
 	}
 	var errs []error
 	for _, p := range patterns {
-		errs = append(errs, unless(s.pattern(p).MatchString(unwrap(text)), "no match for %#q", p))
+		n := len(s.pattern(p).FindAllStringIndex(unwrap(text), -1))
+		errs = append(errs, unless(n == *times || *times < 0 && n > 0, "%d matches for %#q", n, p))
 	}
 	return errors.Join(errs...)
 }

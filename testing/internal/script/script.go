@@ -27,57 +27,79 @@ import (
 const patience = 2 * time.Minute
 
 // Run runs every dir/TOPIC/NAME.txtar, as the parallel subtest TOPIC/lock=TYPE/NAME.
+// The variables of a "# with:" line follow the lock type in that name.
 func Run(t *testing.T, dir string) {
 	files, err := filepath.Glob(filepath.Join(dir, "*", "*.txtar"))
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no scripts under %s (error: %v)", dir, err)
 	}
 	type group struct {
-		topic string
-		lock  rig.Lock
+		topic     string
+		lock      rig.Lock
+		variables string
 	}
 	groups := map[group][]string{}
 	for _, file := range files {
-		locks, err := lockTypes(file)
+		data, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)
 		}
+		locks, err := lockTypes(data)
+		if err != nil {
+			t.Fatalf("%s: %v", file, err)
+		}
 		for _, lock := range locks {
-			g := group{filepath.Base(filepath.Dir(file)), lock}
-			groups[g] = append(groups[g], file)
+			for _, variables := range variants(data) {
+				g := group{filepath.Base(filepath.Dir(file)), lock, variables}
+				groups[g] = append(groups[g], file)
+			}
 		}
 	}
 	for g, files := range groups {
-		t.Run(fmt.Sprintf("%s/lock=%s", g.topic, g.lock), func(t *testing.T) {
+		variables := strings.Fields(g.variables)
+		name := append([]string{fmt.Sprintf("%s/lock=%s", g.topic, g.lock)}, variables...)
+		t.Run(strings.Join(name, ","), func(t *testing.T) {
 			t.Parallel()
 			testscript.Run(t, testscript.Params{
 				Files:               files,
 				Cmds:                commands(),
 				RequireExplicitExec: true,
 				RequireUniqueNames:  true,
-				Setup:               func(env *testscript.Env) error { return setUp(t, env, g.lock) },
+				Setup:               func(env *testscript.Env) error { return setUp(t, env, g.lock, variables) },
 				Condition:           func(name string) (bool, error) { return condition(g.lock, name) },
 			})
 		})
 	}
 }
 
-var locksLine = regexp.MustCompile(`(?m)^# locks:(.*)$`)
+var (
+	locksLine = regexp.MustCompile(`(?m)^# locks:(.*)$`)
+	withLine  = regexp.MustCompile(`(?m)^# with:(.*)$`)
+)
+
+// variants returns the NAME=VALUE words of each "# with:" line. A script with
+// no such line has one variant, which sets nothing.
+func variants(script []byte) []string {
+	var lines []string
+	for _, match := range withLine.FindAllSubmatch(script, -1) {
+		lines = append(lines, string(match[1]))
+	}
+	if lines == nil {
+		return []string{""}
+	}
+	return lines
+}
 
 // lockTypes returns the lock types that a script's "# locks:" line asks for.
-func lockTypes(file string) ([]rig.Lock, error) {
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return nil, err
-	}
-	match := locksLine.FindSubmatch(data)
+func lockTypes(script []byte) ([]rig.Lock, error) {
+	match := locksLine.FindSubmatch(script)
 	if match == nil {
 		return []rig.Lock{rig.FileLock}, nil
 	}
 	var locks []rig.Lock
 	for name := range strings.SplitSeq(strings.TrimSpace(string(match[1])), " ") {
 		if !slices.Contains(rig.Locks, rig.Lock(name)) {
-			return nil, fmt.Errorf("%s: %q is not one of the lock types %v", file, name, rig.Locks)
+			return nil, fmt.Errorf("%q is not one of the lock types %v", name, rig.Locks)
 		}
 		locks = append(locks, rig.Lock(name))
 	}
@@ -114,7 +136,8 @@ type session struct {
 
 type sessionKey struct{}
 
-func setUp(t *testing.T, env *testscript.Env, lock rig.Lock) error {
+func setUp(t *testing.T, env *testscript.Env, lock rig.Lock, variables []string) error {
+	env.Vars = append(env.Vars, variables...)
 	r, err := rig.New(3)
 	if err != nil {
 		return err

@@ -102,13 +102,14 @@ func (v *View) Settled(doc *stamp.Document) bool {
 }
 
 // Open announces that writer is about to replace current, or that current is
-// about to be deleted if writer is empty. Without force it gives ErrMoved if
-// the table has ceased to accept current.
+// about to be deleted if writer is empty. It gives ErrMoved if the table has
+// ceased to accept current. force overrules the item that was read, but no later one.
 func (v *View) Open(ctx context.Context, current *stamp.Document, writer string, force bool) error {
 	next := Alternative{Writer: writer, Absent: writer == ""}
+	read := max(v.Main.Generation, v.Floor)
 	return v.retrying(ctx, func() error {
 		ruling, _ := v.Ruling()
-		if !force && !ruling.Accepts(current) {
+		if (!force || v.Main.Generation > read) && !ruling.Accepts(current) {
 			return ErrMoved
 		}
 		item := Item{Note: Note{Accept: ruling.opened(current, next)}}

@@ -265,3 +265,19 @@ func TestOverwriteSparesAWriteMadeSinceTheSalvage(t *testing.T) {
 		s.hold("AB", "one two")
 	})
 }
+
+func TestRepairThatIsOvertakenLeavesTheStateReadable(t *testing.T) {
+	stories(t, []string{"AT", "ABCT"}, func(s *stage) {
+		unlocked := s.start().reads(noState)
+		s.must(unlocked.checkpoint("one"))
+		repairer := s.start().lock()
+		plan, err := repairer.PlanRepair(s.ctx, "")
+		s.must(err)
+		s.must(unlocked.checkpoint("two"))
+		unlocked.finish()
+		s.fails(plan.Apply(s.ctx), remotestate.ErrOvertaken)
+		repairer.exit()
+		s.stockCanRead()
+		s.start().reads("one two")
+	})
+}

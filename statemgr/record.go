@@ -40,7 +40,7 @@ const (
 
 // Clean reports whether the run finished and left nothing in doubt.
 func (r Record) Clean() bool {
-	return !r.Open && len(r.InFlight)+len(r.Interrupted)+r.Omitted == 0
+	return !r.Open && len(r.InFlight)+len(r.Interrupted) == 0 && r.Omitted == 0
 }
 
 // Doubtful lists every operation on record once, oldest first.

@@ -1,0 +1,143 @@
+package statemgr
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+const ms = time.Millisecond
+
+var errFull = errors.New("disk full")
+
+// disk notes when each save began.
+type disk struct {
+	size     int
+	upload   time.Duration
+	failures int
+
+	start time.Time
+	saves []time.Duration
+}
+
+func (d *disk) writer(policy Policy) *Writer {
+	d.start = time.Now()
+	return Start(policy, d.size, func() (int, error) {
+		d.saves = append(d.saves, time.Since(d.start))
+		if time.Sleep(d.upload); len(d.saves) <= d.failures {
+			return d.size, errFull
+		}
+		return d.size, nil
+	})
+}
+
+func (d *disk) savedAt(t *testing.T, millis ...time.Duration) {
+	t.Helper()
+	if !slices.EqualFunc(d.saves, millis, func(got, want time.Duration) bool { return got == want*ms }) {
+		t.Errorf("the saves began at %v, want %d ms", d.saves, millis)
+	}
+}
+
+func TestWhenSavesBegin(t *testing.T) {
+	type millis = []time.Duration
+	second := Policy{Interval: time.Second}
+	for name, test := range map[string]struct {
+		policy         Policy
+		disk           disk
+		changes, saves millis
+		hurry          time.Duration
+	}{
+		"never without a change":        {policy: second},
+		"with no later event":           {policy: second, changes: millis{10}, saves: millis{1000}},
+		"at once after a quiet time":    {policy: second, changes: millis{5000}, saves: millis{5000}},
+		"once for a burst":              {policy: second, changes: millis{10, 20, 999, 1001, 1500}, saves: millis{1000, 2000}},
+		"again for a change in mid-air": {policy: second, disk: disk{upload: 300 * ms}, changes: millis{10, 1100}, saves: millis{1000, 2000}},
+		"one at a time":                 {policy: second, disk: disk{upload: 3000 * ms}, changes: millis{10, 1100, 2500}, saves: millis{1000, 4000}},
+		"adaptive":                      {policy: Policy{Adaptive: true}, disk: disk{size: 2_500_000}, changes: millis{10, 3600}, saves: millis{3500, 7000}},
+		"adaptive at its cap":           {policy: Policy{Adaptive: true}, disk: disk{size: 2_000_000_000}, changes: millis{10}, saves: millis{20000}},
+		"off":                           {policy: Policy{Off: true}, changes: millis{10}},
+		"off until an interrupt":        {policy: Policy{Off: true}, hurry: 500, changes: millis{10, 600}, saves: millis{500, 600}},
+		"unthrottled by an interrupt":   {policy: second, hurry: 500, changes: millis{10, 600}, saves: millis{500, 600}},
+		"retried with backoff":          {disk: disk{failures: 7}, changes: millis{0, 100}, saves: millis{0, 250, 750, 1750, 3750, 7750, 15750, 23750}},
+		"retried within the throttle":   {policy: second, disk: disk{failures: 1}, changes: millis{10}, saves: millis{1000, 2000}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := test.disk.writer(test.policy)
+				for _, at := range test.changes {
+					time.AfterFunc(at*ms, w.Changed)
+				}
+				if test.hurry > 0 {
+					time.AfterFunc(test.hurry*ms, w.Hurry)
+				}
+				time.Sleep(time.Hour)
+				if unsaved := w.Stop(); unsaved != (len(test.changes) > 0 && len(test.saves) == 0) {
+					t.Errorf("Stop reported unsaved = %t", unsaved)
+				}
+				test.disk.savedAt(t, test.saves...)
+			})
+		})
+	}
+}
+
+func TestSyncSharesSaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk{upload: 100 * ms}
+		w := d.writer(Policy{})
+		var workers sync.WaitGroup
+		for i := range time.Duration(10) {
+			workers.Go(func() {
+				time.Sleep(i * ms)
+				w.Changed()
+				// The save in progress began before all but the first change.
+				want := (100 + 100*min(i, 1)) * ms
+				if err := w.Sync(); err != nil || time.Since(d.start) != want {
+					t.Errorf("worker %d got %v after %s, want nil after %s", i, err, time.Since(d.start), want)
+				}
+			})
+		}
+		workers.Wait()
+		w.Stop()
+		d.savedAt(t, 0, 100)
+	})
+}
+
+func TestSyncReportsFailureUntilASaveSucceeds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := (&disk{failures: 1}).writer(Policy{})
+		defer w.Stop()
+		for _, want := range []error{errFull, errFull, nil} {
+			w.Changed()
+			if err := w.Sync(); !errors.Is(err, want) {
+				t.Errorf("got %v, want %v", err, want)
+			}
+			time.Sleep(200 * ms)
+		}
+	})
+}
+
+func TestStopWaitsForTheSaveInProgressOnly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk{upload: 100 * ms}
+		w := d.writer(Policy{})
+		w.Changed()
+		time.Sleep(ms)
+		w.Changed()
+		waiter := make(chan error)
+		go func() { waiter <- w.Sync() }()
+		synctest.Wait()
+		if unsaved := w.Stop(); !unsaved || time.Since(d.start) != d.upload {
+			t.Errorf("Stop reported unsaved = %t after %s", unsaved, time.Since(d.start))
+		}
+		if err := <-waiter; !errors.Is(err, ErrStopped) {
+			t.Errorf("the waiter got %v", err)
+		}
+		w.Hurry()
+		time.Sleep(time.Hour)
+		w.Stop()
+		d.savedAt(t, 0)
+	})
+}

@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 )
 
 // Force removes, from every slot, the lock with the given ID and any lock that
 // is corrupt. Half a lock, left by a kill, is removed like a whole one.
 func Force(ctx context.Context, config Config, id string) error {
-	target := func(r *Record) bool { return r != nil && (r.Corrupt || r.Info.ID == text.Plain(id)) }
+	target := func(r *Record) bool { return r != nil && (r.Corrupt || r.hasID(id)) }
 	var stages []*standing
 	for _, stage := range config.Stages {
 		stages = append(stages, newStanding(stage, Info{}, 0))

@@ -80,9 +80,12 @@ func parse(info, lease []byte) *Record {
 	return r
 }
 
+// hasID takes an ID as it was stored, or as it was printed.
+func (r *Record) hasID(id string) bool { return r.Info.ID == id || r.Info.ID == text.Plain(id) }
+
 // heldBy accepts a nil record.
 func (r *Record) heldBy(id string) bool {
-	return r != nil && !r.Corrupt && !r.Copied && r.Info.ID == text.Plain(id)
+	return r != nil && !r.Corrupt && !r.Copied && r.hasID(id)
 }
 
 // same reports whether nothing was written between two sightings of a leased lock.

@@ -44,7 +44,7 @@ func New(content []byte) *Document {
 func Parse(body []byte) *Document {
 	d := split(body)
 	// A stamp's sum shows that the content is whole, and spares reading all of it.
-	if d.Stamp == nil && d.Flaw == nil && !json.Valid(d.Content) {
+	if summed := d.Stamp != nil && d.Stamp.Sum == d.Sum; !summed && d.Flaw == nil && !json.Valid(d.Content) {
 		d.Flaw = ErrDamaged
 	}
 	return d

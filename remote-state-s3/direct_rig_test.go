@@ -36,7 +36,10 @@ type setup struct {
 	prefix      string
 	// standby adds bucket "west" under S3 replication, and failover names it.
 	standby, failover bool
-	tags              map[string]string
+	// copies adds it under client replication.
+	copies bool
+	tags   map[string]string
+	rand   func() uint64
 }
 
 var lockSetups = map[string]setup{
@@ -94,6 +97,7 @@ func (e *estate) jobWith(s setup) *job {
 		ConsistencyTimeout: 10 * time.Second, FailoverTimeout: 3 * time.Second, S3Replication: s.standby,
 		Warn:     func(summary, detail string) { j.say("Warning: " + summary + ": " + detail) },
 		Progress: j.say,
+		Rand:     s.rand,
 	}
 	add := func(bucket *memstore.Bucket, table *memstore.Table) {
 		site := remotestate.Site{Bucket: bucket.Via(j.send), Region: bucket.Name()}
@@ -102,7 +106,7 @@ func (e *estate) jobWith(s setup) *job {
 		}
 		opts.Sites = append(opts.Sites, site)
 	}
-	if add(e.east, e.eastTable); s.standby {
+	if add(e.east, e.eastTable); s.standby || s.copies {
 		add(e.west, e.westTable)
 	}
 	if s.failover {

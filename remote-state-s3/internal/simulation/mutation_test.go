@@ -1,0 +1,57 @@
+package simulation
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// A mutant is the store with one safeguard taken out.
+var mutants = []struct{ name, file, sound, broken string }{
+	{"a write ignores the promise", "acceptor.go", "!consensus.MayAccept(held, t.origin, t.number)", "false"},
+	{"the winner is chosen before the claim", "acceptor.go", "consensus.Outdates(held, base)", "false"},
+	{"a read trusts a minority's write", "internal/consensus/verdict.go", "v.Standings[i] == Current })", "true })"},
+	{"one bucket of three is a quorum", "internal/consensus/quorum.go", "2*count > len(buckets)", "count > 0"},
+}
+
+// TestSimulationCatchesMutants builds this package anew for each mutant, with
+// the changed source in an overlay, and expects a seed to break a safety check.
+func TestSimulationCatchesMutants(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds the store several times")
+	}
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			must := func(err error) {
+				t.Helper()
+				if err != nil {
+					t.Fatal(err)
+				}
+			}
+			file, err := filepath.Abs(filepath.Join("..", "..", m.file))
+			must(err)
+			source, err := os.ReadFile(file)
+			must(err)
+			if n := strings.Count(string(source), m.sound); n != 1 {
+				t.Fatalf("%s has %q %d times, and not once. Adapt the mutant to the code", m.file, m.sound, n)
+			}
+			dir := t.TempDir()
+			mutated, overlay := filepath.Join(dir, "mutated.go"), filepath.Join(dir, "overlay.json")
+			replacements, err := json.Marshal(map[string]map[string]string{"Replace": {file: mutated}})
+			must(err)
+			must(os.WriteFile(overlay, replacements, 0o600))
+			must(os.WriteFile(mutated, []byte(strings.Replace(string(source), m.sound, m.broken, 1)), 0o600))
+
+			out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay="+overlay, "-vet=off", "-run=^TestSimulation$", ".").CombinedOutput()
+			verdict := regexp.MustCompile(errOrder.Error() + "|" + errLost.Error()).Find(out)
+			if err == nil || verdict == nil {
+				t.Fatalf("the simulation did not find the mutant unsafe (%v):\n%s", err, out)
+			}
+			t.Logf("%s: %s", regexp.MustCompile(`seed \d+ \(.*\)`).Find(out), verdict)
+		})
+	}
+}

@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 export S3HA_TERRAFORM ?= $(if $(filter /%,$(BINARY)),,$(CURDIR)/)$(BINARY)
 
-.PHONY: build help ledger demo sandbox bench test test-unit test-scenarios test-interop lint
+.PHONY: build help ledger demo sandbox bench test test-unit test-scenarios test-kills test-interop soak soak-kills lint
 .PHONY: install dist test-upstream test-timer test-build patches-edit patches-save patches-check
 .NOTPARALLEL:
 
@@ -36,7 +36,7 @@ sandbox: build ledger ## Run three embedded regions for your own configuration
 bench: build ledger ## Measure beside stock Terraform and OpenTofu (BENCH=-rows=REGEXP)
 	@tools=$$(scripts/tools.sh interop) && go run ./testing/cmd/bench -tools="$$tools" $(BENCH)
 
-test: test-unit test-scenarios ## Run the unit tests, then the scenarios
+test: test-unit test-scenarios test-kills ## Run the unit tests, the scenarios and the kills
 
 test-unit: ## Run the unit tests, with -race if there is a C compiler
 	@scripts/test-unit.sh
@@ -44,9 +44,18 @@ test-unit: ## Run the unit tests, with -race if there is a C compiler
 test-scenarios: build ledger ## Run the scenarios through the binary
 	go test -count=1 -timeout=40m ./testing/scenarios
 
+test-kills: build ledger ## Kill the binary at every request, and at a few random moments
+	go test -count=1 -timeout=40m ./testing/kills
+
 test-interop: build ledger ## Test on SeaweedFS and moto, and beside stock Terraform and OpenTofu
 	tools=$$(scripts/tools.sh interop) && \
-	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -tags interop ./testing/conformance ./testing/interop
+	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -tags interop ./testing/conformance ./testing/interop && \
+	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -tags interop ./testing/kills -run Stock
+
+soak: soak-kills ## Run the long seeded tests
+
+soak-kills: build ledger ## Kill a 200-resource apply 1,300 times at random (SEED=1)
+	go test -count=1 -timeout=0 -v ./testing/kills -run Soak -synchronous-kills=1000 -default-kills=300 -seed=$(or $(SEED),1)
 
 test-upstream: ## Run Terraform's own tests of the patched packages
 	@scripts/test-upstream.sh series

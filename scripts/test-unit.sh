@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=$(go list ./... | grep -v '/testing/scenarios$')
+packages=$(go list ./... | grep -Ev '/testing/(scenarios|kills)$')
 read -r compiler _ <<<"$(go env CC)"
 race=
 if command -v "$compiler" >/dev/null; then

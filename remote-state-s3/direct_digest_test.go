@@ -306,6 +306,14 @@ func TestPrefixRollOut(t *testing.T) {
 			e.t.Errorf("the requests were %v", j.calls)
 		}
 	})
+	onEstate(t, "a deletion by an old pipeline needs the operator's word", prefixed, func(e *estate) {
+		e.stockWrites(1)
+		e.ok(errors.Join(e.job().apply(2), e.jobWith(plain).deleteState()))
+		e.fails(e.job().read(), "repair -keep=east")
+		_, err := e.job().repair("east")
+		e.ok(err)
+		e.reads(e.job(), noState)
+	})
 	onEstate(t, "repair ends it", prefixed, func(e *estate) {
 		e.stockWrites(1)
 		steps, err := e.job().repair("")

@@ -92,14 +92,24 @@ func TestOneBucketStatusAndRepair(t *testing.T) {
 			e.healthyBut("The state was deleted")
 		})
 	}
-	onEstate(t, "a plan that was overtaken loses nothing", setup{table: true}, func(e *estate) {
-		interrupt(e)
-		plan, err := e.job().PlanRepair(e.t.Context(), "")
-		e.ok(errors.Join(err, e.job().apply(4)))
-		e.is(plan.Apply(e.t.Context()), remotestate.ErrOvertaken)
-		e.reads(e.job(), 4)
-		e.stockReads(4)
-	})
+	for rival, overtake := range map[string]func(*estate){
+		"an apply":           func(e *estate) { e.ok(e.job().apply(4)) },
+		"an apply by bucket": func(e *estate) { e.ok(e.jobWith(lockSetups["table"]).apply(4)) },
+		"stock":              func(e *estate) { e.stockWrites(4) },
+	} {
+		for _, name := range []string{"table", "prefix"} {
+			onEstate(t, name+"/a plan harms nothing once overtaken by "+rival, lockSetups[name], func(e *estate) {
+				e.stockWrites(2)
+				interrupt(e)
+				plan, err := e.job().PlanRepair(e.t.Context(), "")
+				e.ok(err)
+				overtake(e)
+				e.is(plan.Apply(e.t.Context()), remotestate.ErrOvertaken)
+				e.reads(e.job(), 4)
+				e.stockReads(4)
+			})
+		}
+	}
 	onEstate(t, "an unknown bucket cannot be kept", setup{}, func(e *estate) {
 		_, err := e.job().repair("north")
 		e.fails(err, `"north"`, `["east"]`)

@@ -222,6 +222,18 @@ func TestStandbyFailback(t *testing.T) {
 		}
 		e.reads(e.job(), 4)
 	})
+	onEstate(t, "the table catches up in mid-run", activeStandby, func(e *estate) {
+		e.replicated(1)
+		e.ok(e.failedOver().apply(2))
+		onItsWay := memstore.NewTable("link")
+		e.copyDigest(e.westTable, onItsWay)
+		e.ok(e.failedOver().apply(3))
+		j := e.job()
+		e.ok(inOrder(j.lock, j.read))
+		e.copyDigest(onItsWay, e.eastTable)
+		e.ok(errors.Join(j.fence(), j.finish(4)))
+		e.reads(e.job(), 4)
+	})
 	onEstate(t, "a successor's copy is no backlog", activeStandby, func(e *estate) {
 		e.replicated(1)
 		old := e.job()

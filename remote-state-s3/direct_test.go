@@ -123,6 +123,13 @@ func TestOneBucketHasOneWriter(t *testing.T) {
 			e.is(j.finish(1), remotestate.ErrOvertaken)
 			e.stockReads(3)
 		})
+		onEstate(t, name+"/the state is deleted meanwhile", s, func(e *estate) {
+			e.stockWrites(1)
+			j := e.job()
+			e.ok(inOrder(j.read, e.job().deleteState))
+			e.is(j.fence(), remotestate.ErrOvertaken)
+			e.reads(e.job(), noState)
+		})
 		onEstate(t, name+"/two create at once", s, func(e *estate) {
 			one, other := e.job(), e.job()
 			e.ok(inOrder(one.read, other.read, one.fence))

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrMoved says that another writer has moved the item past the version read.
-var ErrMoved = errors.New("the digest names a newer state than the one that this run read")
+var ErrMoved = errors.New("the digest no longer names the state that this run read")
 
 // attempts bounds how often a write is tried anew on top of somebody else's.
 const attempts = 4
@@ -106,10 +106,14 @@ func (v *View) Settled(doc *stamp.Document) bool {
 // ceased to accept current. force overrules the item that was read, but no later one.
 func (v *View) Open(ctx context.Context, current *stamp.Document, writer string, force bool) error {
 	next := Alternative{Writer: writer, Absent: writer == ""}
-	read := max(v.Main.Generation, v.Floor)
+	read, _ := v.Ruling()
 	return v.retrying(ctx, func() error {
-		ruling, _ := v.Ruling()
-		if (!force || v.Main.Generation > read) && !ruling.Accepts(current) {
+		ruling, id := v.Ruling()
+		// A table that is catching up with another region's shows no new writer.
+		backlog := id == v.ID && ruling.Format > 0 && ruling.Generation > read.Generation && ruling.Generation <= v.Floor
+		overruled := force && (backlog || ruling.fingerprint() == read.fingerprint())
+		removed := current != nil && read.Exists() && !ruling.Exists()
+		if removed || (!overruled && !ruling.Accepts(current)) {
 			return ErrMoved
 		}
 		item := Item{Note: Note{Accept: ruling.opened(current, next)}}

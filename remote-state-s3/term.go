@@ -32,6 +32,8 @@ type term struct {
 	history           []stamp.Ancestor
 	buckets, previous []string
 	rule              consensus.Rule
+	// adoptLater: the configured list follows once the move to buckets is committed.
+	adoptLater bool
 	// repairing: the operator has asked to adopt the configuration as it is.
 	repairing bool
 	// begun: the term may write.
@@ -55,7 +57,7 @@ func (q *quorum) newTerm(s *survey, view *digest.View) *term {
 		t.origin = r.Origin
 	}
 	t.rule = s.Rule
-	if s.Change == consensus.Grown && s.complete() && t.previous == nil {
+	if s.Change == consensus.Grown && s.complete() {
 		t.adoptList()
 	}
 	if q.failingOver(s) {
@@ -70,8 +72,12 @@ func (q *quorum) newTerm(s *survey, view *digest.View) *term {
 
 // adoptList moves to the configured buckets. The first write needs a quorum of
 // both lists, so that no writer who goes by either can miss it.
+// An earlier move that was interrupted is committed first.
 func (t *term) adoptList() {
-	t.buckets, t.previous = t.bucketNames(), t.survey.Rule.Buckets
+	if t.adoptLater = t.previous != nil; t.adoptLater {
+		return
+	}
+	t.buckets, t.previous = t.bucketNames(), t.buckets
 	t.rule.Buckets, t.rule.Previous = t.buckets, t.previous
 }
 
@@ -92,7 +98,7 @@ func (t *term) lagging() bool {
 }
 
 func (t *term) member(at *site) bool {
-	return slices.Contains(t.buckets, at.name) || slices.Contains(t.previous, at.name)
+	return t.adoptLater || slices.Contains(t.buckets, at.name) || slices.Contains(t.previous, at.name)
 }
 
 // check says why the state that was read may not be written, if so.
@@ -179,6 +185,9 @@ func (t *term) commit(ctx context.Context, content *stamp.Document, run statemgr
 		return nil
 	}
 	t.previous, t.rule.Previous = nil, nil
+	if t.adoptLater {
+		t.adoptList()
+	}
 	return t.commit(ctx, content, run, p)
 }
 

@@ -1,10 +1,12 @@
 package simulation
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/memstore"
 )
 
 // These stories need an operator: changed bucket lists, forks and restores.
@@ -279,5 +281,35 @@ func TestRepairThatIsOvertakenLeavesTheStateReadable(t *testing.T) {
 		repairer.exit()
 		s.stockCanRead()
 		s.start().reads("one two")
+	})
+}
+
+func TestInterruptedChangeOfListIsFinishedBeforeTheNext(t *testing.T) {
+	story(t, "ABC", func(s *stage) {
+		s.apply("one")
+		// Each repair gets its new list to B and D only, of which ABC needs neither.
+		for _, layout := range []string{"ABD", "BCD"} {
+			s.layout = layout
+			r := s.start().lock()
+			plan, err := r.PlanRepair(s.ctx, "")
+			s.must(err)
+			claimed := map[string]bool{}
+			r.lose(func(call memstore.Call) bool {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				lost := claimed[call.Store] && strings.Contains("AC", call.Store)
+				claimed[call.Store] = claimed[call.Store] || writesState(call)
+				return lost && writesState(call)
+			})
+			s.fails(plan.Apply(s.ctx), remotestate.ErrNoQuorum)
+			r.exit()
+		}
+		s.layout = "ABC"
+		s.outage("B")
+		s.apply("two")
+		s.outage("")
+		s.layout = "BCD"
+		s.repair("")
+		s.settled("one two")
 	})
 }

@@ -31,8 +31,12 @@ func (w *world) execute(name, layout string, dice *rand.Rand, do command) error 
 	opts := w.options(layout, w.hook(p.link))
 	opts.LockTTL, opts.FailoverTimeout, opts.ConsistencyTimeout = shortLease, shortTimeout, shortTimeout
 	opts.Rand = rand.New(rand.NewPCG(dice.Uint64(), 0)).Uint64
-	if w.failover && dice.IntN(2) == 0 {
+	if w.failover && dice.IntN(4) > 0 {
 		opts.Failover = []string{"B"}
+	}
+	// Some processes never reach one of their buckets.
+	if w.stormy() && len(opts.Sites) > 1 && (dice.IntN(6) == 0 || w.failover && dice.IntN(2) == 0) {
+		p.cutUntil[opts.Sites[dice.IntN(len(opts.Sites))].Bucket.Name()] = time.Now().Add(time.Hour)
 	}
 	p.state = remotestate.New(opts).State(key)
 	p.note(name, func() string { return fmt.Sprintf("starts with %s, failover %v", layout, opts.Failover) })
@@ -56,25 +60,39 @@ func (p *process) say(what string, err error) {
 	})
 }
 
+// count leaves out what happens before and after the storm, where all goes well.
+func (p *process) count(what string) {
+	if p.stormy() {
+		p.network.count(what)
+	}
+}
+
 // think stands for the work between two calls.
 func (p *process) think() {
-	longest := []time.Duration{time.Millisecond, 100 * time.Millisecond, 100 * time.Millisecond, shortLease / 2}[p.dice.IntN(4)]
+	longest := []time.Duration{time.Millisecond, p.pace / 10, p.pace}[p.dice.IntN(3)]
 	time.Sleep(1 + time.Duration(p.dice.Int64N(int64(longest))))
 }
 
-// lock tries a few times, as with -lock-timeout. With force it removes the holder.
+// forceUnlock removes whatever lock there is, though its holder may be alive.
+func (p *process) forceUnlock() {
+	if status, err := p.state.Status(p.ctx); err == nil && len(status.Locks) > 0 && status.Locks[0].Error == "" {
+		id := status.Locks[0].Holder.ID
+		p.say("force-unlocks "+id, p.state.ForceUnlock(p.ctx, id))
+		p.count(forcedUnlocks)
+	}
+}
+
+// lock tries a few times, as with -lock-timeout.
 func (p *process) lock(force bool) (err error) {
 	for range 3 {
+		if force {
+			p.forceUnlock()
+		}
 		err = p.state.Lock(p.ctx, remotestate.LockInfo{ID: p.name})
 		p.say("locks", err)
 		var locked *remotestate.LockedError
 		if !errors.As(err, &locked) {
 			break
-		}
-		if force {
-			err := p.state.ForceUnlock(p.ctx, locked.Holder.ID)
-			p.say("force-unlocks "+locked.Holder.ID, err)
-			p.count(forcedUnlocks)
 		}
 		p.think()
 	}

@@ -69,11 +69,14 @@ func TestSimulation(t *testing.T) {
 		total.add(counts)
 		t.Logf("%s: %d of %d applies committed; %d reads verified, %d not", name,
 			counts[appliesCommitted], counts[appliesBegun], counts[verifiedReads], counts[unverifiedReads])
-		if *seeds >= enoughSeeds && (3*counts[appliesCommitted] <= counts[appliesBegun] || counts[verifiedReads] <= counts[unverifiedReads]) {
+		if *seeds >= enoughSeeds && (10*counts[appliesCommitted] <= counts[appliesBegun] || 4*counts[verifiedReads] <= counts[unverifiedReads]) {
 			t.Errorf("%s: too little succeeds for the checks to mean anything", name)
 		}
 	}
 	t.Log(total)
+	if *seeds >= enoughSeeds && (3*total[appliesCommitted] < total[appliesBegun] || total[verifiedReads] < 3*total[unverifiedReads]) {
+		t.Error("too little succeeds for the checks to mean anything")
+	}
 	expected := []string{unverifiedReads, overtakenWrites, forcedUnlocks, setAside, forks}
 	for _, m := range allMishaps {
 		expected = append(expected, string(m))

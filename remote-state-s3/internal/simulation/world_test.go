@@ -21,7 +21,7 @@ type scenario struct {
 	layouts  []string
 	commands []command
 	mishaps  []mishap
-	// failover: half the processes have TF_S3_FAILOVER, which waives the order of
+	// failover: most processes have TF_S3_FAILOVER, which waives the order of
 	// reads and writes, but not that every committed write is kept somewhere.
 	failover bool
 	// relisting: the state exists, and an operator changes its bucket list to and fro.
@@ -42,7 +42,7 @@ var scenarios = []scenario{
 	{name: "two buckets with failovers", layouts: []string{"AB"}, commands: usual, mishaps: allMishaps, failover: true},
 	{name: "one bucket and a table", layouts: []string{"AT"}, commands: usual, mishaps: allMishaps},
 	{name: "a third bucket is added", layouts: []string{"AB", "ABC"}, commands: usual, mishaps: allMishaps},
-	{name: "a bucket is replaced", layouts: []string{"ABC", "ABD"}, commands: append([]command{repair(""), repair(""), repair("")}, usual...), mishaps: allMishaps, relisting: true},
+	{name: "buckets are replaced", layouts: []string{"ABC", "BCD", "ABD"}, commands: append([]command{repair(""), repair(""), repair("")}, usual...), mishaps: allMishaps, relisting: true},
 	// A deleted state leaves nothing that could refuse a write from before the
 	// deletion. So here no request is late, and no run outlives its lock.
 	{name: "deletions", layouts: []string{"ABC"}, commands: []command{apply, apply, deletion, plan}, mishaps: prompt},
@@ -77,6 +77,8 @@ type world struct {
 	*cloud
 	*network
 	initial string
+	// pace is the longest that a process waits to start, or thinks between calls.
+	pace time.Duration
 	// calls is guarded by the network's mutex.
 	calls []call
 }
@@ -92,6 +94,7 @@ func (w *world) record(began time.Time, c call) {
 func simulate(t *testing.T, seed uint64) (w *world, err error) {
 	synctest.Test(t, func(*testing.T) {
 		w = &world{scenario: scenarioOf(seed), cloud: newCloud(), network: newNetwork(rand.New(rand.NewPCG(seed, 0))), initial: noState}
+		w.pace = []time.Duration{shortTimeout / 2, shortTimeout, shortLease / 2}[w.rand.IntN(3)]
 		if err = w.prepare(); err == nil {
 			w.storm()
 			err = w.recover()
@@ -103,6 +106,8 @@ func simulate(t *testing.T, seed uint64) (w *world, err error) {
 	}
 	return w, errors.Join(w.check(), err)
 }
+
+func (w *world) stormy() bool { return w.rate > 0 }
 
 func (w *world) dice() *rand.Rand { return rand.New(rand.NewPCG(w.rand.Uint64(), 0)) }
 
@@ -137,7 +142,7 @@ func (w *world) storm() {
 		dice := w.dice()
 		return func() {
 			for i := range processes {
-				time.Sleep(time.Duration(dice.Int64N(int64(shortLease) / int64(processes))))
+				time.Sleep(time.Duration(dice.Int64N(int64(w.pace))))
 				layout, do := w.layouts[dice.IntN(len(w.layouts))], commands[dice.IntN(len(commands))]
 				_ = w.execute(fmt.Sprint(name, i+1), layout, dice, do) // the history has what counts
 			}

@@ -37,6 +37,7 @@ var actions = map[string]func(*session, []string){
 	"quirks":       (*session).quirks,
 	"kms-key":      (*session).kmsKey,
 	"access-point": (*session).accessPoint,
+	"expire-key":   (*session).expireKey,
 	"replicate":    (*session).replicate,
 	"global-table": (*session).globalTable,
 	"link":         (*session).link,

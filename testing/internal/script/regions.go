@@ -73,6 +73,11 @@ func (s *session) accessPoint(args []string) {
 	s.rig.Cloud.RouteAccessPoint(args[0], s.bucket(args[1]))
 }
 
+func (s *session) expireKey(args []string) {
+	s.want(args, "ACCESSKEY")
+	s.rig.Cloud.ExpireKey(args[0])
+}
+
 func (s *session) replicate(args []string) {
 	var (
 		flags   flag.FlagSet

@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 export S3HA_TERRAFORM ?= $(if $(filter /%,$(BINARY)),,$(CURDIR)/)$(BINARY)
 
-.PHONY: build help ledger demo sandbox bench test test-unit test-scenarios test-kills test-interop soak soak-kills lint
+.PHONY: build help ledger demo sandbox bench test test-unit test-scenarios test-kills test-interop soak soak-kills soak-simulation lint
 .PHONY: install dist test-upstream test-timer test-build patches-edit patches-save patches-check
 .NOTPARALLEL:
 
@@ -52,10 +52,13 @@ test-interop: build ledger ## Test on SeaweedFS and moto, and beside stock Terra
 	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -tags interop ./testing/conformance ./testing/interop && \
 	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -tags interop ./testing/kills -run Stock
 
-soak: soak-kills ## Run the long seeded tests
+soak: soak-kills soak-simulation ## Run the long seeded tests
 
 soak-kills: build ledger ## Kill a 200-resource apply 1,300 times at random (SEED=1)
 	go test -count=1 -timeout=0 -v ./testing/kills -run Soak -synchronous-kills=1000 -default-kills=300 -seed=$(or $(SEED),1)
+
+soak-simulation: ## Simulate the protocols on a million seeds (SEED=1, SEEDS=1000000)
+	go test -count=1 -timeout=0 -v ./remote-state-s3/internal/simulation -run 'TestSimulation$$' -seed=$(or $(SEED),1) -seeds=$(or $(SEEDS),1000000)
 
 test-upstream: ## Run Terraform's own tests of the patched packages
 	@scripts/test-upstream.sh series

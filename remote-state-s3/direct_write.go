@@ -71,7 +71,7 @@ func (d *direct) store(ctx context.Context, content *stamp.Document, run statemg
 		}
 	}
 	if unreachable(err) && len(d.sites) > 1 {
-		return fmt.Errorf("%w: %w", ErrNoQuorum, err)
+		return fmt.Errorf("%w: %w\n%s", ErrNoQuorum, err, d.duringOutage())
 	} else if err != nil {
 		return err
 	}

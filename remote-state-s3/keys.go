@@ -78,6 +78,9 @@ func (s *cluster) list(ctx context.Context, prefix string) ([]reach.Reply[[]stor
 		return nil, primary
 	case !enough(listings):
 		return nil, fmt.Errorf("%w to list the workspaces:\n%w", ErrNoQuorum, failures(s, listings))
+	case primary != nil:
+		s.warn(prefix, "The list of workspaces may be incomplete", fmt.Sprintf(
+			"It was made without the primary %q. A workspace that has never been copied to the replicas is missing from it.", s.sites[0].name))
 	}
 	return listings, nil
 }

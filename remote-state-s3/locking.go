@@ -129,7 +129,11 @@ func (s *State) Unlock(ctx context.Context) error {
 	}
 	err := held.Release(ctx)
 	if err != nil && !errors.Is(err, ErrLockLost) {
-		return fmt.Errorf("%w\nThe lock may remain. If it does, remove it with: terraform force-unlock %s", err, text.Word(held.ID()))
+		remedy := "If it does, remove it with"
+		if s.opts.LockTTL > 0 {
+			remedy = fmt.Sprintf("Its lease runs out within %s, and the next run then takes it over. To remove it sooner", s.opts.LockTTL)
+		}
+		return fmt.Errorf("%w\nThe lock may remain. %s: terraform force-unlock %s", err, remedy, text.Word(held.ID()))
 	}
 	s.held.Store(nil)
 	if s.lossReported.Load() {
@@ -190,14 +194,3 @@ func (s *State) lockError(err error) error {
 }
 
 const useServiceCopies = `Client replication cannot work beside S3 replication. Either set replication_mode = "s3", or remove the replication rules and run ` + "`terraform state repair`"
-
-// duringOutage says what can be done while too little answers to write.
-func (s *State) duringOutage() string {
-	switch {
-	case s.mode() == ClientCopies && len(s.sites) == 3:
-		return "Two of the three buckets must answer. The stored state is safe: try again when they do"
-	case s.standby() != nil:
-		return "The stored state is safe: try again when the primary or the bucket in TF_S3_FAILOVER answers"
-	}
-	return fmt.Sprintf("The stored state is safe, and `terraform plan -lock=false` can read it. If the primary is out for everybody, set TF_S3_FAILOVER=%s to go on in the replica", text.Word(s.sites[1].name))
-}

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
@@ -49,39 +48,6 @@ func (s *cluster) newSite(index int, configured Site) *site {
 }
 
 func unreachable(err error) bool { return errors.Is(err, storage.ErrUnreachable) }
-
-// reportOutage says once for each region that it is unreachable, and what that
-// means. With one site there is no going on, so the error says it.
-func (s *cluster) reportOutage(at *site, err error, meaning func(*site) string) {
-	if unreachable(err) && len(s.opts.Sites) > 1 {
-		s.warn("", fmt.Sprintf("Region %s is unreachable", at.region), fmt.Sprintf("%v\n\n%s", err, meaning(at)))
-	}
-}
-
-func (s *cluster) withoutBucket(at *site) string {
-	switch replica := s.opts.Sites[1].Bucket.Name(); {
-	case s.mode() == ServiceCopies && at.index > 0:
-		return fmt.Sprintf("Work goes on in the primary. The standby %q cannot take over until it is back and S3 replication has caught it up.", at.name)
-	case s.mode() == ClientCopies && len(s.opts.Sites) == 3:
-		return fmt.Sprintf("Work goes on without bucket %q for as long as the other two answer. The first apply after its return catches it up.", at.name)
-	case at.index > 0:
-		return fmt.Sprintf("Work goes on in the primary, which has the only up-to-date copy until an apply has caught %q up.", at.name)
-	case len(s.opts.Failover) > 0:
-		return fmt.Sprintf("TF_S3_FAILOVER is set, so work goes on in %q. A run that can still reach the primary %q is not locked out.", s.opts.Failover[0], at.name)
-	default:
-		return fmt.Sprintf("Reads are served by a replica. To lock and write there, make sure that the primary %q is out for everybody, then set TF_S3_FAILOVER=%s.", at.name, text.Word(replica))
-	}
-}
-
-func (s *cluster) withoutTable(at *site) string {
-	switch {
-	case s.mode() == ClientCopies:
-		return "Work goes on, because lock files exclude other runs of this binary. Programs that lock only in the table are not locked out."
-	case at.index > 0:
-		return "Work goes on with the table in the primary's region."
-	}
-	return "The digest is read from the table in a replica's region. Locking there needs TF_S3_FAILOVER."
-}
 
 // gracesPerTimeout sets how long a quorum waits for a bucket that it does not need.
 const gracesPerTimeout = 3

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/url"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -210,8 +211,14 @@ type exhaustedError struct {
 }
 
 func (e *exhaustedError) Error() string {
-	return fmt.Sprintf("gave up after attempt %d: %v", e.attempts, e.last)
+	last := e.last
+	// Around a request that got no reply, the SDK adds only a status of 0 and empty IDs.
+	if unsent, ok := errors.AsType[*url.Error](last); ok && !has[*credentialsError](last) {
+		last = unsent
+	}
+	return fmt.Sprintf("gave up after attempt %d: %v", e.attempts, last)
 }
+
 func (e *exhaustedError) Unwrap() error { return e.last }
 
 // credentialsError is a failure to get credentials: the store was not asked.

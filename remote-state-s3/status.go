@@ -1,6 +1,7 @@
 package remotestate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,6 +89,8 @@ type LockStatus struct {
 	// Age is the time since the last renewal, or zero if the store does not say.
 	Age   time.Duration
 	Error string
+
+	cause error
 }
 
 // Status looks at every bucket, digest and lock. It writes nothing, and fails
@@ -103,7 +106,8 @@ func (s *State) Status(ctx context.Context) (*Status, error) {
 	}()
 	err := s.engine.inspect(ctx, status)
 	<-done
-	if err != nil {
+	// An interrupted look says nothing about the buckets that had yet to answer.
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return nil, err
 	}
 	status.Locks = locks
@@ -130,7 +134,7 @@ func inspectLocks(ctx context.Context, stages []lock.Stage) []LockStatus {
 		found := LockStatus{Where: slots[i].String()}
 		switch record := reply.Value; {
 		case reply.Err != nil:
-			found.Error = text.Plain(reply.Err.Error())
+			found.Error, found.cause = text.Plain(reply.Err.Error()), reply.Err
 		case record == nil || (record.Copied && ignoreCopies[i]):
 			continue
 		default:
@@ -148,7 +152,7 @@ func (st *Status) judgeRun() {
 	for _, l := range st.Locks {
 		switch locked = locked || l.Error == ""; {
 		case l.Error != "":
-			st.problem("The %s could not be read.", l.Where)
+			st.problem("The %s %s", l.Where, failedWords(l.cause))
 		case l.TTL > 0:
 			st.problem("The state is locked by %s. If that run is dead, the next one takes over once its lease of %s has run out.", l.Holder.Who, l.TTL)
 		default:
@@ -172,13 +176,21 @@ func failedStanding(err error) Standing {
 	return Refused
 }
 
+// failedWords ends a sentence. An outage has many symptoms, which would bury the rest.
+func failedWords(err error) string {
+	if unreachable(err) {
+		return "is unreachable."
+	}
+	return "could not be read: " + text.Plain(err.Error())
+}
+
 // addBucket reports one bucket, which has the given standing if it holds a state.
 func (st *Status) addBucket(at *site, reply reach.Reply[object], standing Standing) {
 	b := BucketStatus{Bucket: at.name, Region: at.region, Standing: standing}
 	switch doc := reply.Value.doc; {
 	case reply.Err != nil:
 		b.Standing, b.Error = failedStanding(reply.Err), text.Plain(at.explain(reply.Err).Error())
-		st.problem("Bucket %q could not be read: %s", at.name, b.Error)
+		st.problem("Bucket %q in %s %s", at.name, at.region, failedWords(reply.Err))
 	case doc.Deleted() || reply.Value.marker:
 		b.Standing = Deleted
 	case doc == nil:
@@ -204,7 +216,7 @@ func (s *State) addDigest(st *Status, at *site, reply reach.Reply[*digest.View],
 	if reply.Err != nil {
 		entry.Standing, entry.Error = failedStanding(reply.Err), text.Plain(reply.Err.Error())
 		st.Digests = append(st.Digests, entry)
-		st.problem("Table %q in %s could not be read: %s", entry.Table, at.region, entry.Error)
+		st.problem("Table %q in %s %s", entry.Table, at.region, failedWords(reply.Err))
 		return
 	}
 	add := func(id string, item digest.Item) {
@@ -292,6 +304,11 @@ func (d *direct) inspect(ctx context.Context, st *Status) error {
 	return nil
 }
 
+// anyReadable reports whether there is a copy that a repair could keep.
+func (s *survey) anyReadable() bool {
+	return slices.ContainsFunc(s.objects, func(r reach.Reply[object]) bool { return live(r.Value.doc) != nil && r.Value.doc.Flaw == nil })
+}
+
 func (q *quorum) inspect(ctx context.Context, st *Status) error {
 	views := make(chan reach.Reply[*digest.View], 1)
 	if q.hasTable() {
@@ -308,9 +325,10 @@ func (q *quorum) inspect(ctx context.Context, st *Status) error {
 	for i, reply := range s.objects {
 		st.addBucket(q.sites[i], reply, Standing(s.Standings[i]))
 		switch standing := s.Standings[i]; {
+		case !s.anyReadable():
 		case standing == consensus.Forked:
 			st.problem("The state has forked. Choose the bucket to keep, and run: terraform state repair -keep=BUCKET")
-		case standing != "" && standing != consensus.Current && live(s.Winner) != nil && !s.Forked():
+		case standing != "" && standing != consensus.Current && st.Content != nil && !s.Forked():
 			st.problem("Bucket %q lacks the current state. The next apply catches it up, and so does: terraform state repair", q.sites[i].name)
 		}
 	}

@@ -201,6 +201,9 @@ func (d *direct) salvage(ctx context.Context) (*Version, error) {
 		return nil, err
 	}
 	d.settle(s, live(obj.doc))
+	if err := d.leftReplicas(); err != nil {
+		return nil, err
+	}
 	version := d.salvaged(from, obj, s.objects)
 	if s.ruling != nil {
 		item, _ := s.ruling.Ruling()

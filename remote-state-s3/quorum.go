@@ -117,7 +117,7 @@ func (q *quorum) read(ctx context.Context) (*Version, error) {
 
 	doubt := q.doubt(s)
 	if doubt == "" && !q.committed(s) {
-		doubt = fmt.Sprintf("The newest version of state %q is only in bucket %q. Its writer is still at work or was killed, and if that bucket is lost, so is this version.", q.key, from.name)
+		doubt = fmt.Sprintf("The newest version of state %q was found only in bucket %q. Its write may have been cut short, and until a run that holds the lock has copied it, a later read can miss it.", q.key, from.name)
 		if q.locked() {
 			if doubt, err = q.commitAgain(ctx, s, doubt); err != nil {
 				return nil, err
@@ -238,7 +238,7 @@ func (q *quorum) tooFew(s *survey) error {
 	why := "Two of the three buckets must answer"
 	switch {
 	case s.objects[0].Err != nil && s.Winner == nil && slices.Contains(s.Standings, consensus.Empty):
-		why = "No replica that answered has a copy, and only the primary can tell whether there is a state. Replicas are seeded by the first apply after they are added"
+		why = "No replica that answered has a copy, and only the primary can tell whether there is a state. Until it answers, no state is created and no replica is seeded"
 	case s.objects[0].Err == nil && s.Winner.Replication() != nil && s.objects[0].Value.doc.Replication() == nil:
 		why = "The primary has lost its copy, so both replicas must answer"
 	case len(q.sites) == 2:
@@ -265,7 +265,10 @@ func (q *quorum) forkError(s *survey) error {
 	if slices.ContainsFunc(s.objects, func(r reach.Reply[object]) bool { return r.Value.copied }) {
 		msg.WriteString(useServiceCopies + ".\n")
 	}
-	if len(commands) == 0 {
+	switch {
+	case s.Winner == nil && s.objects[0].Err != nil:
+		return errors.New(msg.String() + "Nothing shows that a replica's state is this stack's. Check replica_buckets, and try again when the primary answers")
+	case len(commands) == 0:
 		return errors.New(msg.String() + wayBack)
 	}
 	return fmt.Errorf("%sIf a bucket is listed by mistake, correct replica_buckets. Otherwise choose what to keep; the rest is copied aside:\n  %s", msg.String(), strings.Join(commands, "\n  "))
@@ -280,7 +283,7 @@ func provenance(obj object) string {
 	case r == nil:
 		return ", written without client replication"
 	default:
-		return fmt.Sprintf(", in epoch %d", r.Accepted.Epoch)
+		return fmt.Sprintf(", written %s ago (failovers and repairs so far: %d)", obj.age.Round(time.Second), r.Accepted.Epoch)
 	}
 }
 
@@ -288,6 +291,12 @@ func (q *quorum) salvage(ctx context.Context) (*Version, error) {
 	s := q.survey(ctx, true)
 	if err := q.answered(ctx, s); err != nil {
 		return nil, err
+	}
+	if err := q.allReplaceable(s.objects); err != nil {
+		return nil, err
+	}
+	if s.Change == consensus.Different {
+		return nil, q.listDiffers(s.Rule.Buckets)
 	}
 	if !s.Verified && (s.Winner == nil || !q.failingOver(s)) {
 		return nil, q.tooFew(s)

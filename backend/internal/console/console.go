@@ -112,8 +112,12 @@ func (c *Console) Wait(patience Patience, what string, call func(context.Context
 	close(done)
 	reminders.Wait()
 
-	if err != nil && ctx.Err() != nil {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
 		return fmt.Errorf("interrupted while waiting for %s: %w", what, err)
 	}
-	return err
+	// Given an error that wraps several, Terraform prints those and drops its text.
+	return fmt.Errorf("%w", err)
 }

@@ -169,7 +169,7 @@ func (s *session) says(args []string) error {
 
 func (s *session) capture(args []string) error {
 	s.want(args, "NAME PATTERN")
-	match := s.pattern(args[1]).FindStringSubmatch(unwrap(s.ReadFile("stdout")))
+	match := s.pattern(args[1]).FindStringSubmatch(unwrap(s.ReadFile("stdout") + "\n" + s.ReadFile("stderr")))
 	if len(match) < 2 {
 		return fmt.Errorf("no match with a group for %#q", args[1])
 	}

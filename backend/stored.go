@@ -37,8 +37,6 @@ type version struct {
 	record statemgr.Record
 	// stale: the store needs a write even if nothing changes.
 	stale bool
-	// foreign: content may not be laid out as encode would have it.
-	foreign bool
 }
 
 // call runs one call to the store.
@@ -82,7 +80,7 @@ func (s *stored) fetch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	v := &version{content: got.Content, record: got.Run, stale: got.Stale, foreign: true}
+	v := &version{content: got.Content, record: got.Run, stale: got.Stale}
 	if got.Content != nil {
 		file, err := statefile.Read(bytes.NewReader(got.Content))
 		if err != nil {
@@ -168,7 +166,8 @@ func encode(state *states.State, meta tfstatemgr.SnapshotMeta) (version, error) 
 }
 
 // sameState compares v with an encoded version, apart from their serials,
-// lineages and Terraform versions. It encodes again only what was read.
+// lineages and Terraform versions. It encodes again only what another program or
+// release has laid out.
 func (v version) sameState(encoded version) bool {
 	if v.content == nil {
 		return false
@@ -176,11 +175,18 @@ func (v version) sameState(encoded version) bool {
 	if bytes.Equal(body(v.content), body(encoded.content)) {
 		return true
 	}
-	if !v.foreign {
+	if bytes.HasPrefix(v.content, signature(encoded.content)) {
 		return false
 	}
 	again, err := encode(v.state, v.meta)
-	return err == nil && again.sameState(encoded)
+	return err == nil && bytes.Equal(body(again.content), body(encoded.content))
+}
+
+// signature returns the lines before the serial, which name the format and the
+// release of Terraform that encoded content.
+func signature(content []byte) []byte {
+	head, _, _ := bytes.Cut(content, []byte("\n  \"serial\": "))
+	return head
 }
 
 // body returns what follows the metadata, which comes first in a state file.

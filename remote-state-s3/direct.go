@@ -98,6 +98,7 @@ func (d *direct) look(ctx context.Context) *sight {
 		}
 	}()
 	s.objects = reach.Ask(len(d.sites), func(i int) (object, error) { return d.fetch(ctx, d.sites[i]) }, heardOne[object](d.down))
+	shareContent(s.objects)
 	<-tablesDone
 
 	var views []*digest.View

@@ -60,6 +60,15 @@ func identical(a, b *stamp.Document) bool {
 	return a.Sum == b.Sum && a.Stamp.Writer == b.Stamp.Writer && a.Stamp.Seq == b.Stamp.Seq
 }
 
+// shareContent lets go of all but one copy of what several buckets hold alike.
+func shareContent(replies []reach.Reply[object]) {
+	for i := range replies {
+		for _, earlier := range replies[:i] {
+			replies[i].Value.doc = replies[i].Value.doc.Sharing(earlier.Value.doc)
+		}
+	}
+}
+
 // where names the state in one bucket, for messages.
 func (s *State) where(at *site, obj object) string {
 	where := fmt.Sprintf("state %q in bucket %q", s.key, at.name)

@@ -87,6 +87,7 @@ func (q *quorum) survey(ctx context.Context, thorough bool) *survey {
 	if errors.Is(objects[0].Err, reach.ErrPending) {
 		q.reportOutage(q.sites[0], q.sites[0].explain(objects[0].Err), q.withoutBucket)
 	}
+	shareContent(objects)
 	return q.judge(objects)
 }
 

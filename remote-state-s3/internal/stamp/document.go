@@ -104,6 +104,17 @@ func (d *Document) Stamped(s Stamp) *Document {
 	return next.sealed()
 }
 
+// Sharing returns d, or if other has the same content, a document equal to d
+// that uses other's memory for it. Either may be nil.
+func (d *Document) Sharing(other *Document) *Document {
+	if d == nil || other == nil || !bytes.Equal(d.Content, other.Content) {
+		return d
+	}
+	shared := *d
+	shared.Content = other.Content
+	return shared.sealed()
+}
+
 func (d *Document) sealed() *Document {
 	d.md5 = sync.OnceValue(func() string {
 		h := md5.New()

@@ -135,10 +135,11 @@ func (t *trial) setUp(ctx context.Context, program string) (err error) {
 	if _, err := t.dir.Do(ctx, "init"); err != nil {
 		return err
 	}
+	args := []string{"apply", "-auto-approve"}
 	if t.seed != nil {
 		t.bucket(0).Put(rig.Key, t.seed(), nil)
+		args = append(args, "-target=terraform_data.changing")
 	}
-	args := []string{"apply", "-auto-approve"}
 	if t.work.fromPlan {
 		args = []string{"plan", "-out=" + planFile}
 	}

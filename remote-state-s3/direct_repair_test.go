@@ -174,10 +174,10 @@ func TestOneBucketAfterALostLease(t *testing.T) {
 		e.ok(errors.Join(j.lock(), e.job().ForceUnlock(e.t.Context(), j.id)))
 		e.is(j.unlock(), remotestate.ErrLockLost)
 	})
-	onEstate(t, "Unlock names a lock that remains", setup{table: true}, func(e *estate) {
+	onEstate(t, "Unlock names the part of a lost lock that remains", lockSetups["both"], func(e *estate) {
 		j := e.job()
-		e.ok(j.lock())
-		j.kill()
+		e.ok(errors.Join(j.lock(), e.east.Delete(e.t.Context(), appLockFile, "")))
+		j.failing(request(memstore.Delete, appLockID), storage.ErrUnreachable)
 		e.fails(j.unlock(), "terraform force-unlock "+j.id)
 	})
 }

@@ -1,9 +1,11 @@
 package lock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -128,7 +130,7 @@ func (l *Lock) renew(ctx context.Context, st *standing, renewals uint64, healthy
 		return true
 	}
 	// An optional stage that was never won cannot be lost.
-	if st.renewed.Load() != nil && !st.quorum(outcomes, func(err error) bool { return !taken(err) }) {
+	if st.renewed.Load() != nil && st.forfeited(outcomes) {
 		lost := fmt.Errorf("%w, by force-unlock or by expiry: %v", ErrLost, failures(outcomes))
 		l.lost.CompareAndSwap(nil, &lost)
 	}
@@ -174,5 +176,7 @@ func (l *Lock) Release(ctx context.Context) error {
 			stages[i].Err = nil
 		}
 	}
-	return failures(stages)
+	// A part that remains matters more than a part that was lost.
+	lost := func(stage reach.Reply[*Record]) bool { return errors.Is(stage.Err, ErrLost) }
+	return cmp.Or(failures(slices.DeleteFunc(slices.Clone(stages), lost)), failures(stages))
 }

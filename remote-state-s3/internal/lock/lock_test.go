@@ -478,6 +478,14 @@ func TestQuorumStages(t *testing.T) {
 		w.heldBy(w.client("me", ttl).acquire(), "other")
 		w.holds("- other")
 	})
+	inWorld(t, "force-unlock shows during a failover", layout{"AB"}, func(w *world) {
+		c, operator := w.client("me", ttl).cutOff("A"), w.client("operator", 0).cutOff("A")
+		c.Stages[0].Failover, operator.Stages[0].Failover = true, true
+		w.is(c.acquire(), nil)
+		w.is(errors.Join(c.Verified(w.Context()), Force(w.Context(), operator.Config, "me")), nil)
+		time.Sleep(ttl/3 + time.Second)
+		w.is(c.Err(), ErrLost)
+	})
 	inWorld(t, "a bucket that returns is taken, so that another may go", layout{"ABC"}, func(w *world) {
 		c := w.client("me", ttl).cutOff("C")
 		w.is(c.acquire(), nil)

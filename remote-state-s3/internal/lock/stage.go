@@ -68,6 +68,15 @@ func (st *standing) quorum(outcomes replies, passes func(error) bool) bool {
 	return 2*count > len(outcomes)
 }
 
+// forfeited reports whether so many seats proved to be taken that the rest
+// cannot make up the stage.
+func (st *standing) forfeited(outcomes replies) bool {
+	if st.failedOver.Load() && outcomes[0].Err != nil {
+		return taken(outcomes[1].Err)
+	}
+	return !st.quorum(outcomes, func(err error) bool { return !taken(err) })
+}
+
 func succeeded(err error) bool { return err == nil }
 
 func (st *standing) down(i int) bool { return st.seats[i].Down != nil && st.seats[i].Down() }

@@ -198,19 +198,23 @@ func TestDigestWriteThatIsDelayed(t *testing.T) {
 		e.ok(j.checkpoint(2))
 		e.reads(e.job(), 2)
 	})
-	onEstate(t, "while the successor fences", setup{table: true}, func(e *estate) {
-		j, next := e.job(), e.job()
-		e.ok(inOrder(j.read, j.fence))
-		j.on(nthOf(1, request(memstore.Put, appDigestID)), func(commit func() error) error {
-			e.ok(inOrder(next.read, next.fence))
-			return commit()
+	for name, serial := range map[string]int{"while the successor fences": 1, "while the successor takes a checkpoint": 2} {
+		onEstate(t, name, setup{table: true}, func(e *estate) {
+			j, next := e.job(), e.job()
+			e.ok(inOrder(j.read, j.fence))
+			j.on(nthOf(1, request(memstore.Put, appDigestID)), func(commit func() error) error {
+				if e.ok(inOrder(next.read, next.fence)); serial > 1 {
+					e.ok(next.checkpoint(serial))
+				}
+				return commit()
+			})
+			e.ok(j.finish(1))
+			e.reads(e.job(), serial)
+			e.stockReads(serial)
+			e.ok(next.finish(3))
+			e.healthy()
 		})
-		e.ok(j.finish(1))
-		e.reads(e.job(), 1)
-		e.stockReads(1)
-		e.ok(next.finish(2))
-		e.healthy()
-	})
+	}
 }
 
 func TestDigestAndObjectDisagree(t *testing.T) {

@@ -119,6 +119,12 @@ func (d *direct) adopt(s *sight, from *site) (*Version, error) {
 		return nil, err
 	}
 	d.settle(s, live(obj.doc))
+	// Only the primary's own table can show that its state was given up.
+	if held := live(s.objects[0].Value.doc); from.index > 0 && s.vouched() && s.views[0].Err != nil && held != nil && (d.base == nil || held.Serial > d.base.Serial) {
+		d.warnUnverified(fmt.Sprintf("The table in the primary's region could not be read: %v\n\nThe table in another region names what bucket %q holds, %s, but may be lagging: the primary %q holds %s.",
+			s.views[0].Err, from.name, describe(d.base), d.sites[0].name, describe(held)))
+		version.Unverified = true
+	}
 	if d.base == nil {
 		d.noteDeletion(from, obj)
 		return version, nil

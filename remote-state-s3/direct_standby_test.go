@@ -88,6 +88,18 @@ func TestStandbyWhileThePrimaryAnswers(t *testing.T) {
 		e.is(j.read(), storage.ErrDenied)
 		e.is(j.lock(), storage.ErrDenied)
 	})
+	for _, failure := range []error{storage.ErrDenied, storage.ErrUnreachable} {
+		onEstate(t, "the standby's table alone cannot disprove a newer state/"+failure.Error(), activeStandby, func(e *estate) {
+			e.replicated(1)
+			e.ok(e.job().apply(2))
+			j := e.job().failing(func(call memstore.Call) bool { return call.Store == "east" && call.Key != appKey }, failure)
+			got, err := j.Read(e.t.Context())
+			if e.ok(err); !got.Unverified {
+				e.t.Errorf("serial %d counts as verified", got.Serial)
+			}
+			e.says(j.output(), "unverified", "serial 2")
+		})
+	}
 	onEstate(t, "a standby that was never seeded is no deletion", activeStandby, func(e *estate) {
 		e.ok(e.job().apply(1))
 		e.is(e.job().failing(request(memstore.Delete, appKey), errJobKilled).deleteState(), errJobKilled)

@@ -425,13 +425,12 @@ func TestLease(t *testing.T) {
 		w.holder("rival", ttl).kill()
 		time.Sleep(2*ttl + time.Second)
 		w.layout = layout{"A", "T"}
-		var rival *client
 		time.AfterFunc(1500*time.Millisecond, func() {
 			w.is(third.release(), nil)
-			rival = w.holder("rival", ttl)
+			w.holder("rival", ttl)
 		})
 		w.heldBy(w.client("me", ttl).acquire(), "rival")
-		w.is(rival.Err(), nil)
+		w.holds("rival rival")
 	})
 }
 

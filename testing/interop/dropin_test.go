@@ -26,6 +26,8 @@ resource "ledger_object" "turn" {
 
 func objects(n int) string { return fmt.Sprint("-var=objects=", n) }
 
+func turnName(index int) string { return fmt.Sprint("turn-", index) }
+
 // turns has each of the others follow s3ha, and s3ha follow each of them.
 var turns = []binary{s3ha, stock, s3ha, tofu, s3ha}
 
@@ -67,24 +69,31 @@ func TestP8TakeTurnsOnOneState(t *testing.T) {
 
 var holderID = regexp.MustCompile(`(?s)Error acquiring the state lock.*Lock Info:\s+ID:\s+(\S+)`)
 
+// wantRefused checks that a plan meets a lock, and returns the ID that it reports.
+func (w *world) wantRefused(d *rig.Dir, args ...string) string {
+	w.t.Helper()
+	refused, err := d.Run(w.ctx, append([]string{"plan"}, args...)...)
+	w.check(err)
+	id := holderID.FindStringSubmatch(refused.Stderr)
+	if refused.ExitCode != 1 || id == nil {
+		w.t.Fatalf("%s did not report the lock:\n%s%s", d.Binary, refused.Stdout, refused.Stderr)
+	}
+	return id[1]
+}
+
 func TestP8RespectAndForceUnlockEachOthersLocks(t *testing.T) {
 	onEachStore(t, []rig.Lock{rig.FileLock, rig.TableLock, rig.BothLocks}, func(w *world, backend rig.Backend) {
 		dirs := w.folders(backend)
 		for i := range len(turns) - 1 {
-			holder, other, name := turns[i], turns[i+1], fmt.Sprint("turn-", i)
+			holder, other, name := turns[i], turns[i+1], turnName(i)
 			apply, err := dirs[holder].ApplyUntilBlocked(w.ctx, name, objects(i+1))
 			w.check(err)
 
-			refused, err := dirs[other].Run(w.ctx, "plan", objects(i+1))
-			w.check(err)
-			id := holderID.FindStringSubmatch(refused.Stderr)
-			if refused.ExitCode != 1 || id == nil {
-				w.t.Fatalf("%s did not report the lock of %s:\n%s%s", other, holder, refused.Stdout, refused.Stderr)
-			}
+			id := w.wantRefused(dirs[other], objects(i+1))
 
 			apply.Kill()
 			w.check(w.Ledger.Release(ledger.Create, name))
-			w.do(dirs[other], "force-unlock", "-force", id[1])
+			w.do(dirs[other], "force-unlock", "-force", id)
 			w.do(dirs[other], "apply", "-auto-approve", objects(i+1))
 			w.wantStored(backend, i+1)
 		}

@@ -47,7 +47,10 @@ func (w *world) execute(name, layout string, dice *rand.Rand, do command) error 
 	return err
 }
 
+// say follows every call. It first lets the goroutines that the call has left
+// behind come to rest, so that they do not race with the next.
 func (p *process) say(what string, err error) {
+	time.Sleep(time.Nanosecond)
 	if !p.alive(p.link) {
 		return
 	}

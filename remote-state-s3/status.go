@@ -284,7 +284,7 @@ func (d *direct) inspect(ctx context.Context, st *Status) error {
 		case !matched || held == nil || current == nil:
 		case identical(held, current):
 			standing = Current
-		case held.Lineage == current.Lineage && held.Serial <= current.Serial:
+		case held.Sum == current.Sum, held.Lineage == current.Lineage && held.Serial < current.Serial:
 			standing = Behind
 		}
 		st.addBucket(d.sites[i], reply, standing)

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-const ms = time.Millisecond
+func ms(n int) time.Duration { return time.Duration(n) * time.Millisecond }
 
 var errFull = errors.New("disk full")
 
@@ -34,28 +34,28 @@ func (d *disk) writer(policy Policy) *Writer {
 	})
 }
 
-func (d *disk) savedAt(t *testing.T, millis ...time.Duration) {
+func (d *disk) savedAt(t *testing.T, millis ...int) {
 	t.Helper()
-	if !slices.EqualFunc(d.saves, millis, func(got, want time.Duration) bool { return got == want*ms }) {
+	if !slices.EqualFunc(d.saves, millis, func(got time.Duration, want int) bool { return got == ms(want) }) {
 		t.Errorf("the saves began at %v, want %d ms", d.saves, millis)
 	}
 }
 
 func TestWhenSavesBegin(t *testing.T) {
-	type millis = []time.Duration
+	type millis = []int
 	second := Policy{Interval: time.Second}
 	for name, test := range map[string]struct {
 		policy         Policy
 		disk           disk
 		changes, saves millis
-		hurry          time.Duration
+		hurry          int
 	}{
 		"never without a change":        {policy: second},
 		"with no later event":           {policy: second, changes: millis{10}, saves: millis{1000}},
 		"at once after a quiet time":    {policy: second, changes: millis{5000}, saves: millis{5000}},
 		"once for a burst":              {policy: second, changes: millis{10, 20, 999, 1001, 1500}, saves: millis{1000, 2000}},
-		"again for a change in mid-air": {policy: second, disk: disk{upload: 300 * ms}, changes: millis{10, 1100}, saves: millis{1000, 2000}},
-		"one at a time":                 {policy: second, disk: disk{upload: 3000 * ms}, changes: millis{10, 1100, 2500}, saves: millis{1000, 4000}},
+		"again for a change in mid-air": {policy: second, disk: disk{upload: ms(300)}, changes: millis{10, 1100}, saves: millis{1000, 2000}},
+		"one at a time":                 {policy: second, disk: disk{upload: ms(3000)}, changes: millis{10, 1100, 2500}, saves: millis{1000, 4000}},
 		"adaptive":                      {policy: Policy{Adaptive: true}, disk: disk{size: 2_500_000}, changes: millis{10, 3600}, saves: millis{3500, 7000}},
 		"adaptive at its cap":           {policy: Policy{Adaptive: true}, disk: disk{size: 2_000_000_000}, changes: millis{10}, saves: millis{20000}},
 		"off":                           {policy: Policy{Off: true}, changes: millis{10}},
@@ -68,10 +68,10 @@ func TestWhenSavesBegin(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w := test.disk.writer(test.policy)
 				for _, at := range test.changes {
-					time.AfterFunc(at*ms, w.Changed)
+					time.AfterFunc(ms(at), w.Changed)
 				}
 				if test.hurry > 0 {
-					time.AfterFunc(test.hurry*ms, w.Hurry)
+					time.AfterFunc(ms(test.hurry), w.Hurry)
 				}
 				time.Sleep(time.Hour)
 				if unsaved := w.Stop(); unsaved != (len(test.changes) > 0 && len(test.saves) == 0) {
@@ -85,15 +85,15 @@ func TestWhenSavesBegin(t *testing.T) {
 
 func TestSyncSharesSaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := disk{upload: 100 * ms}
+		d := disk{upload: ms(100)}
 		w := d.writer(Policy{})
 		var workers sync.WaitGroup
-		for i := range time.Duration(10) {
+		for i := range 10 {
 			workers.Go(func() {
-				time.Sleep(i * ms)
+				time.Sleep(ms(i))
 				w.Changed()
 				// The save in progress began before all but the first change.
-				want := (100 + 100*min(i, 1)) * ms
+				want := ms(100 + 100*min(i, 1))
 				if err := w.Sync(); err != nil || time.Since(d.start) != want {
 					t.Errorf("worker %d got %v after %s, want nil after %s", i, err, time.Since(d.start), want)
 				}
@@ -114,17 +114,17 @@ func TestSyncReportsFailureUntilASaveSucceeds(t *testing.T) {
 			if err := w.Sync(); !errors.Is(err, want) {
 				t.Errorf("got %v, want %v", err, want)
 			}
-			time.Sleep(200 * ms)
+			time.Sleep(ms(200))
 		}
 	})
 }
 
 func TestStopWaitsForTheSaveInProgressOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := disk{upload: 100 * ms}
+		d := disk{upload: ms(100)}
 		w := d.writer(Policy{})
 		w.Changed()
-		time.Sleep(ms)
+		time.Sleep(ms(1))
 		w.Changed()
 		waiter := make(chan error)
 		go func() { waiter <- w.Sync() }()

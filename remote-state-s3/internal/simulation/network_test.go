@@ -274,12 +274,12 @@ func (n *network) note(who string, text func() string) {
 
 func (n *network) noteRequest(r *request, m mishap, err error) {
 	n.note(r.name, func() string {
-		text := "    " + r.Call.String()
+		text := "    " + r.String()
 		if r.Op == memstore.Put && r.Key == key {
 			text += " " + describe(stamp.Parse(bytes.Join(r.Put.Body, nil)))
 		}
 		if err != nil {
-			text += strings.TrimPrefix(err.Error(), r.Call.String())
+			text += strings.TrimPrefix(err.Error(), r.String())
 		}
 		if m != "" {
 			text += fmt.Sprintf(" (%s)", m)

@@ -31,6 +31,7 @@ var actions = map[string]func(*session, []string){
 	"fault":           (*session).fault,
 	"heal":            (*session).heal,
 	"forget-requests": (*session).forgetRequests,
+	"expire-sessions": (*session).expireSessions,
 
 	"outage":       (*session).outage,
 	"bucket":       (*session).createBucket,

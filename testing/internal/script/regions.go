@@ -68,6 +68,18 @@ func (s *session) kmsKey(args []string) {
 	s.region(args[0]).SetKMSKey(args[1], !*disabled)
 }
 
+// expireSessions finds the sessions in the request log, by the token that they send.
+func (s *session) expireSessions(args []string) {
+	s.want(args, "")
+	used := s.rig.Cloud.Requests(region.Match{Func: func(r region.Request) bool { return r.Header.Get("X-Amz-Security-Token") != "" }})
+	if len(used) == 0 {
+		s.Fatalf("no request has used a role's session")
+	}
+	for _, r := range used {
+		s.rig.Cloud.ExpireKey(r.AccessKey)
+	}
+}
+
 func (s *session) accessPoint(args []string) {
 	s.want(args, "ALIAS BUCKET")
 	s.rig.Cloud.RouteAccessPoint(args[0], s.bucket(args[1]))

@@ -193,6 +193,12 @@ func (s *State) version(at *site, obj object) (*Version, error) {
 	return v, nil
 }
 
+// IsEncrypted reports whether content is a state that OpenTofu has encrypted.
+func IsEncrypted(content []byte) bool {
+	_, flaw := stamp.ReadHead(content)
+	return errors.Is(flaw, stamp.ErrEncrypted)
+}
+
 const wayBack = "If the bucket is versioned, find a good version with `terraform state history` and bring it back with `terraform state restore VERSION`"
 
 // replaceable says why no write of this release may replace obj, if so.

@@ -17,6 +17,7 @@ var (
 	ErrEmpty     = errors.New("it is empty (zero bytes)")
 	ErrNotState  = errors.New("it is not a Terraform state")
 	ErrDamaged   = errors.New("it is cut short, or is not valid JSON")
+	ErrMarked    = errors.New("it starts with a byte order mark, as if saved on Windows, and Terraform reads only plain UTF-8")
 	ErrEncrypted = errors.New("it is encrypted by OpenTofu's state encryption, which Terraform cannot read")
 )
 
@@ -25,6 +26,11 @@ var (
 func ReadHead(content []byte) (Head, error) {
 	if len(content) == 0 {
 		return Head{}, ErrEmpty
+	}
+	for _, mark := range []string{"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"} {
+		if bytes.HasPrefix(content, []byte(mark)) {
+			return Head{}, ErrMarked
+		}
 	}
 	dec := json.NewDecoder(bytes.NewReader(content))
 	if open, err := dec.Token(); err != nil || open != json.Delim('{') {

@@ -40,6 +40,8 @@ func TestParse(t *testing.T) {
 		"cut in the stamp":   {stamped[:30], 0, ErrNotState},
 		"two states":         {state + state, 0, ErrDamaged},
 		"other JSON":         {`{"serial":7}`, 0, ErrNotState},
+		"a byte order mark":  {"\ufeff" + state, 0, ErrMarked},
+		"UTF-16":             {"\xff\xfe{\x00}\x00", 0, ErrMarked},
 		"a list":             {`[]`, 0, ErrNotState},
 		"encrypted":          {`{"serial":7,"lineage":"l","meta":{},"encrypted_data":"AA=="}`, 0, ErrEncrypted},
 	} {

@@ -28,6 +28,9 @@ const (
 
 	firstRetry = 250 * time.Millisecond
 	lastRetry  = 8 * time.Second
+
+	lingersPerSave = 10
+	maxLinger      = 25 * time.Millisecond
 )
 
 func (p Policy) interval(size int) time.Duration {
@@ -35,6 +38,15 @@ func (p Policy) interval(size int) time.Duration {
 		return min(adaptiveBase+time.Duration(size)*adaptivePerByte, adaptiveMax)
 	}
 	return p.Interval
+}
+
+// linger is how long to wait for further changes, after a save that took so
+// long. Workers come in bursts, and one that just misses a save waits for two.
+func (p Policy) linger(took time.Duration) time.Duration {
+	if !p.Synchronous() {
+		return 0
+	}
+	return min(took/lingersPerSave, maxLinger)
 }
 
 // ErrStopped is what Sync returns for changes that a stopped Writer left.
@@ -116,6 +128,7 @@ func (w *Writer) update(change func()) {
 func (w *Writer) run(throttledUntil time.Time) {
 	defer close(w.done)
 	var retryAt time.Time
+	var linger time.Duration
 	backoff := firstRetry
 	for {
 		w.mu.Lock()
@@ -139,13 +152,18 @@ func (w *Writer) run(throttledUntil time.Time) {
 			}
 			continue
 		}
+		if linger > 0 && !hurried {
+			time.Sleep(linger)
+			linger = 0
+			continue
+		}
 
 		began := time.Now()
 		size, err := w.save()
 		throttledUntil = began.Add(w.policy.interval(size))
 		w.mu.Lock()
 		if w.failure = err; err == nil {
-			w.stored, backoff = changes, firstRetry
+			w.stored, backoff, linger = changes, firstRetry, w.policy.linger(time.Since(began))
 		} else {
 			retryAt, backoff = time.Now().Add(backoff), min(2*backoff, lastRetry)
 		}

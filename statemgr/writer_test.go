@@ -58,6 +58,9 @@ func TestWhenSavesBegin(t *testing.T) {
 		"one at a time":                 {policy: second, disk: disk{upload: ms(3000)}, changes: millis{10, 1100, 2500}, saves: millis{1000, 4000}},
 		"adaptive":                      {policy: Policy{Adaptive: true}, disk: disk{size: 2_500_000}, changes: millis{10, 3600}, saves: millis{3500, 7000}},
 		"adaptive at its cap":           {policy: Policy{Adaptive: true}, disk: disk{size: 2_000_000_000}, changes: millis{10}, saves: millis{20000}},
+		"synchronous, once for a burst": {disk: disk{upload: ms(100)}, changes: millis{0, 1000, 1009}, saves: millis{0, 1010}},
+		"synchronous, on a slow store":  {disk: disk{upload: ms(900)}, changes: millis{0, 1000}, saves: millis{0, 1025}},
+		"synchronous, on an interrupt":  {disk: disk{upload: ms(100)}, hurry: 500, changes: millis{0, 1000}, saves: millis{0, 1000}},
 		"off":                           {policy: Policy{Off: true}, changes: millis{10}},
 		"off until an interrupt":        {policy: Policy{Off: true}, hurry: 500, changes: millis{10, 600}, saves: millis{500, 600}},
 		"unthrottled by an interrupt":   {policy: second, hurry: 500, changes: millis{10, 600}, saves: millis{500, 600}},
@@ -93,7 +96,7 @@ func TestSyncSharesSaves(t *testing.T) {
 				time.Sleep(ms(i))
 				w.Changed()
 				// The save in progress began before all but the first change.
-				want := ms(100 + 100*min(i, 1))
+				want := ms(100 + 110*min(i, 1))
 				if err := w.Sync(); err != nil || time.Since(d.start) != want {
 					t.Errorf("worker %d got %v after %s, want nil after %s", i, err, time.Since(d.start), want)
 				}
@@ -101,7 +104,7 @@ func TestSyncSharesSaves(t *testing.T) {
 		}
 		workers.Wait()
 		w.Stop()
-		d.savedAt(t, 0, 100)
+		d.savedAt(t, 0, 110)
 	})
 }
 

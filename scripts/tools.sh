@@ -31,7 +31,7 @@ ask_version() {
     opentofu) "$1/tofu" version ;;
     seaweedfs) "$1/weed" version ;;
     moto) [ -x "$1/moto_server" ] && "$1/python3" -c 'from importlib.metadata import version; print(version("moto"))' ;;
-    terraform-provider-aws) ls "$1"/terraform-provider-aws* ;;
+    terraform-provider-aws) ls "$1"/../plugins/*/hashicorp/aws ;;
     *) "$1/$2" --version ;;
   esac
 }
@@ -74,6 +74,8 @@ if [ ${#missing[@]} -gt 0 ]; then
   echo "tools.sh: installing ${missing[*]} in $prefix" >&2
   mkdir -p "$(dirname "$prefix")"
   micromamba "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${missing[@]}" >&2
+  # The AWS provider goes to plugins/, so by itself it leaves no bin/.
+  mkdir -p "$prefix/bin"
   find_missing "$prefix/bin"
   [ ${#missing[@]} -eq 0 ] || fail "$prefix still lacks ${missing[*]}; remove that folder and try again"
 fi

@@ -5,7 +5,6 @@ package interop
 import (
 	"fmt"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/hashicorp/terraform/s3ha/testing/internal/rig"
@@ -40,6 +39,9 @@ func (w *world) folders(backend rig.Backend) map[binary]*rig.Dir {
 	return dirs
 }
 
+// threeWorkspaces allows for the warning that Terraform prints ahead of the list when dynamodb_table is set.
+var threeWorkspaces = regexp.MustCompile(`(?m)^[* ] default\n[* ] ours\n[* ] theirs\n\n`)
+
 func TestP8TakeTurnsOnOneState(t *testing.T) {
 	onEachStore(t, rig.Locks, func(w *world, backend rig.Backend) {
 		dirs := w.folders(backend)
@@ -59,8 +61,7 @@ func TestP8TakeTurnsOnOneState(t *testing.T) {
 		w.do(dirs[s3ha], "workspace", "new", "ours")
 		w.do(dirs[stock], "workspace", "new", "theirs")
 		for b, d := range dirs {
-			got := strings.Fields(strings.ReplaceAll(w.do(d, "workspace", "list").Stdout, "*", ""))
-			if len(got) < 3 || strings.Join(got[:3], " ") != "default ours theirs" {
+			if got := w.do(d, "workspace", "list").Stdout; !threeWorkspaces.MatchString(got) {
 				w.t.Errorf("%s lists the workspaces %q", b, got)
 			}
 		}

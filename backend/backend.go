@@ -7,6 +7,7 @@ package backend
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/hashicorp/terraform/s3ha/backend/internal/config"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/stack"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
 // Attach gives every backend of the process a place for warnings and progress,
@@ -87,8 +89,8 @@ func (b *Backend) Workspaces() ([]string, tfdiags.Diagnostics) {
 	return names, diagnose(err)
 }
 
-// HasWorkspace answers without a listing. Where a read cannot tell, as during
-// an outage, it fails.
+// HasWorkspace needs no listing for a state that can be read. Where it cannot
+// tell, as during an outage, it fails.
 func (b *Backend) HasWorkspace(name string) (bool, error) {
 	if name == tfbackend.DefaultStateName {
 		return true, nil
@@ -98,6 +100,12 @@ func (b *Backend) HasWorkspace(name string) (bool, error) {
 		return false, err
 	}
 	state, err := m.stored.read()
+	if err != nil && !errors.Is(err, storage.ErrUnreachable) && !errors.Is(err, storage.ErrDenied) {
+		// A forked or damaged state exists, and init must get far enough for its repair.
+		if names, _ := b.stack.Workspaces(); slices.Contains(names, name) {
+			return true, nil
+		}
+	}
 	return state != nil, err
 }
 

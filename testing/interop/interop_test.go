@@ -28,11 +28,16 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
+	return newWorldOf(t, 1)
+}
+
+func newWorldOf(t *testing.T, regions int) *world {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	w := &world{t: t, ctx: ctx}
 	var err error
-	w.Rig, err = rig.New(1)
+	w.Rig, err = rig.New(regions)
 	w.check(err)
 	t.Cleanup(func() { w.check(w.Close()) })
 	return w

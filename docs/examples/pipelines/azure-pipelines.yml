@@ -1,5 +1,5 @@
 trigger:
-  batch: true
+  batch: "true"
   branches:
     include: [main]
 

@@ -1,0 +1,143 @@
+//go:build interop
+
+package interop
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/hashicorp/terraform/s3ha/testing/internal/proc"
+	"github.com/hashicorp/terraform/s3ha/testing/internal/rig"
+	"github.com/hashicorp/terraform/s3ha/testing/ledger"
+	"github.com/hashicorp/terraform/s3ha/testing/region"
+)
+
+// pipeline returns a stack in which the example script runs, with the binary first on PATH.
+func (w *world) pipeline(b binary, backend rig.Backend) *rig.Dir {
+	w.t.Helper()
+	d, err := w.Stack("pipeline", backend, rig.QuickThenSlow(2))
+	w.check(err)
+	bin := w.t.TempDir()
+	w.check(os.Symlink(w.path(b), filepath.Join(bin, "terraform")))
+	d.Env["PATH"] = bin + string(os.PathListSeparator) + d.Env["PATH"]
+	d.Env["TF_S3_LOCK_TTL"] = "10s"
+	d.Binary = filepath.Join(w.example("pipelines"), "s3ha-ci.sh")
+	return d
+}
+
+// applyUntil plans, starts the apply step, and returns once the trap holds it.
+func (w *world) applyUntil(d *rig.Dir, trap ledger.Trap) *proc.Process {
+	w.t.Helper()
+	w.check(w.Ledger.Set(trap))
+	w.do(d, "plan")
+	apply, err := d.Start("apply")
+	w.check(err)
+	ctx, cancel := apply.Context(w.ctx)
+	defer cancel()
+	if err := w.Ledger.WaitHeld(ctx, trap.Op, trap.Name); err != nil {
+		w.t.Fatalf("%v\n%+v", err, apply.Kill())
+	}
+	return apply
+}
+
+func TestPipelineGateStopsARetryUntilTheLeftoverIsImported(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	backend := w.Backend(rig.FileLock)
+	d := w.pipeline(s3ha, backend)
+	w.applyUntil(d, ledger.Trap{Op: ledger.Create, Name: rig.Slow, Effect: ledger.Hang, After: true}).Kill()
+	w.check(w.Ledger.Release(ledger.Create, rig.Slow))
+
+	w.do(d, "plan")
+	w.wantExit(d, 3, "apply", "create them again: ledger_object.slow Add an import block")
+
+	history, err := w.Ledger.Read()
+	w.check(err)
+	w.check(d.Write("import.tf", fmt.Sprintf("import {\n  to = ledger_object.slow\n  id = %q\n}\n", history[len(history)-1].ID)))
+	w.do(d, "plan")
+	w.wantExit(d, 0, "apply", "1 imported, 0 added")
+	w.wantStored(backend, 3)
+}
+
+func TestPipelineGatePassesAKilledDeleteAndALostRegion(t *testing.T) {
+	t.Parallel()
+	w := newWorldOf(t, 3)
+	d := w.pipeline(s3ha, w.replicated())
+	w.do(d, "plan")
+	w.do(d, "apply")
+	w.check(d.Write("main.tf", rig.QuickThenSlow(1)))
+	w.applyUntil(d, ledger.Trap{Op: ledger.Delete, Name: "quick-1", Effect: ledger.Hang}).Kill()
+	w.check(w.Ledger.Release(ledger.Delete, "quick-1"))
+	w.outage(w.Sites[0], region.Refuse)
+
+	w.check(d.Write("main.tf", rig.QuickThenSlow(3)))
+	w.do(d, "plan")
+	w.wantExit(d, 0, "apply", `going on despite this: Bucket "acme-use1"`, "1 added")
+
+	w.do(d, "plan")
+	w.outage(w.Sites[1], region.Refuse)
+	w.outage(w.Sites[2], region.Refuse)
+	w.wantExit(d, 1, "apply", "cannot read the state's status")
+}
+
+func TestPipelineSignalToTheStepReachesTerraform(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	backend := w.Backend(rig.FileLock)
+	apply := w.applyUntil(w.pipeline(s3ha, backend), ledger.Trap{Op: ledger.Create, Name: rig.Slow, Effect: ledger.Block})
+	w.check(apply.Signal(syscall.SIGTERM))
+	result, err := apply.Wait(w.ctx)
+	w.check(err)
+	if _, locked := w.Cloud.Bucket(backend.Bucket).Get(rig.Key + ".tflock"); locked || !strings.Contains(result.Stdout, "Interrupt received") {
+		t.Errorf("want a graceful stop that releases the lock; locked: %t\n%+v", locked, result)
+	}
+	w.wantStored(backend, 2)
+}
+
+func TestPipelineRefusesStock(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	d := w.pipeline(stock, w.Backend(rig.FileLock))
+	w.wantExit(d, 1, "plan", "is not s3ha")
+	w.wantExit(d, 1, "apply", "is not s3ha")
+}
+
+// A stand-in repository spares a compile. `make test-build` tests the real `make install`.
+func TestPipelineInstallBuildsEachCommitOnce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	git := w.Dir(t.TempDir())
+	git.Binary = "git"
+	w.do(git, "init")
+	commit := func(name string) string {
+		w.check(git.Write("Makefile", "install:\n\tmkdir -p $(PREFIX)/bin\n\tcd $(PREFIX)/bin && echo "+name+" >terraform && chmod +x terraform\n"))
+		w.do(git, "add", "Makefile")
+		w.do(git, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", name)
+		return strings.TrimSpace(w.do(git, "rev-parse", "HEAD").Stdout)
+	}
+	first, second := commit("first"), commit("second")
+
+	d := w.pipeline(s3ha, w.Backend(rig.FileLock))
+	absent := filepath.Join(t.TempDir(), "absent")
+	for _, step := range []struct {
+		repository, commit string
+		code               int
+		installed          string
+	}{
+		{git.Path, first, 0, "first"},
+		{absent, first, 0, "first"},
+		{absent, second, 128, "first"},
+		{git.Path, "main", 1, "first"},
+		{git.Path, second, 0, "second"},
+	} {
+		d.Env["S3HA_REPOSITORY"], d.Env["S3HA_COMMIT"] = step.repository, step.commit
+		w.wantExit(d, step.code, "install cache")
+		if got, err := os.ReadFile(filepath.Join(d.Path, "cache", "bin", "terraform")); string(got) != step.installed+"\n" {
+			t.Fatalf("after %+v, the binary is %q (error: %v)", step, got, err)
+		}
+	}
+}

@@ -1,0 +1,179 @@
+//go:build interop
+
+package interop
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/hashicorp/terraform/s3ha/testing/internal/rig"
+	"github.com/hashicorp/terraform/s3ha/testing/region"
+)
+
+// roles runs one stack under the example's policies. A role's name is its access key.
+type roles struct {
+	*world
+	dir      *rig.Dir
+	policies map[string]policy
+}
+
+// enforce renders the policies module, and has the regions refuse whatever a role's policy does not allow.
+func (w *world) enforce(backend rig.Backend, variables ...string) *roles {
+	w.t.Helper()
+	var buckets []string
+	for _, site := range w.Sites {
+		buckets = append(buckets, bucketARN(site.Bucket))
+	}
+	arns, err := json.Marshal(buckets)
+	w.check(err)
+	module := w.Dir(w.example(filepath.Join("buckets", "modules", "policies")))
+	w.do(module, append([]string{"apply", "-auto-approve", "-var=key=" + backend.Key, "-var=bucket_arns=" + string(arns)}, variables...)...)
+	var texts map[string]string
+	w.check(json.Unmarshal([]byte(w.do(module, "output", "-json", "json").Stdout), &texts))
+
+	r := &roles{world: w, policies: map[string]policy{}}
+	for role, text := range texts {
+		r.policies[role], err = parsePolicy(text)
+		w.check(err)
+	}
+	w.Cloud.Inject(region.Rule{
+		Match: region.Match{Func: func(request region.Request) bool {
+			denied, _ := r.policies[request.AccessKey].audit(request)
+			return len(denied) > 0
+		}},
+		Action: region.Action{Fail: region.AccessDenied},
+	})
+	r.dir, err = w.Stack("app", backend, growing)
+	w.check(err)
+	return r
+}
+
+// as returns the stack's folder, to be run under a role.
+func (r *roles) as(role string) *rig.Dir {
+	r.dir.Env["AWS_ACCESS_KEY_ID"] = role
+	return r.dir
+}
+
+func (r *roles) run(role string, commands ...string) {
+	r.t.Helper()
+	for _, command := range commands {
+		r.wantExit(r.as(role), 0, command)
+	}
+}
+
+func applying(n int) string { return "apply -auto-approve " + objects(n) }
+
+// everydayWork runs what each role is for, in the default workspace and in a named one.
+func (r *roles) everydayWork() {
+	r.t.Helper()
+	r.run("plan", "init", "plan")
+	r.run("apply", applying(1))
+	r.run("read", "output")
+	r.run("plan", "state status", "workspace list")
+	r.restore(rig.Key)
+
+	r.run("apply", "workspace new staging", applying(1))
+	r.run("read", "output", "workspace list")
+	r.run("plan", "plan")
+	r.restore("env:/staging/" + rig.Key)
+	r.run("apply", "workspace select default", "workspace delete -force staging")
+}
+
+func (r *roles) restore(key string) {
+	r.t.Helper()
+	object, _ := r.Cloud.Bucket(r.Sites[0].Bucket).Get(key)
+	r.run("apply", "state history", "state restore -auto-approve -- "+object.VersionID)
+}
+
+// wantExact checks that each policy allowed every request so far, and has no action that none needed.
+func (r *roles) wantExact() {
+	r.t.Helper()
+	for _, role := range []string{"read", "plan", "apply"} {
+		requests := r.Cloud.Requests(region.Match{AccessKey: role})
+		denied, unused := r.policies[role].audit(requests...)
+		if len(denied)+len(unused) > 0 {
+			r.t.Errorf("the %s policy lacks %q, and has no use for %q", role, denied, unused)
+		}
+		r.t.Logf("%s: %d requests", role, len(requests))
+	}
+}
+
+// wantLimits checks that the roles cannot do what they are not for.
+func (r *roles) wantLimits(backend rig.Backend) {
+	r.t.Helper()
+	before, err := r.Ledger.Read()
+	r.check(err)
+	r.wantExit(r.as("read"), 1, "plan", "AccessDenied")
+	r.wantExit(r.as("plan"), 1, applying(9), "AccessDenied")
+	if after, err := r.Ledger.Read(); err != nil || len(after) != len(before) {
+		r.t.Errorf("the plan role changed resources before it was refused: %v (error: %v)", after, err)
+	}
+	backend.Key = "other.tfstate"
+	r.check(r.dir.SetBackend(backend))
+	r.wantExit(r.as("apply"), 1, "init -reconfigure", "AccessDenied")
+}
+
+func TestPoliciesForClientReplicationAllowExactlyWhatIsUsed(t *testing.T) {
+	t.Parallel()
+	w := newWorldOf(t, 3)
+	backend := w.replicated()
+	backend.Args["state_tags"], backend.Args["lock_tags"] = `{ terraform = "state" }`, `{ terraform = "lock" }`
+	r := w.enforce(backend)
+	r.everydayWork()
+
+	w.outage(w.Sites[0], region.Refuse)
+	r.run("apply", applying(2))
+	r.run("plan", "plan")
+	w.outage(w.Sites[0], region.Up)
+	r.run("apply", "state repair -auto-approve")
+
+	// Another program's write makes a fork, whose repair sets a copy aside.
+	foreign := `{"version": 4, "terraform_version": "1.5.0", "serial": 40, "lineage": "foreign"}`
+	w.Cloud.Bucket(backend.Bucket).Put(rig.Key, []byte(foreign), nil)
+	r.run("apply", "state repair -auto-approve -keep="+w.Sites[1].Bucket)
+	r.wantExact()
+
+	// When the buckets that answer disagree, a plan tries to write. Refused, it warns and goes on.
+	w.outage(w.Sites[0], region.Refuse)
+	r.run("apply", applying(3))
+	w.outage(w.Sites[0], region.Up)
+	w.outage(w.Sites[1], region.Refuse)
+	w.wantExit(r.as("plan"), 0, "plan -detailed-exitcode "+objects(3), "unverified")
+	w.outage(w.Sites[1], region.Up)
+
+	r.wantLimits(backend)
+}
+
+func TestPoliciesForS3ReplicationAllowExactlyWhatIsUsed(t *testing.T) {
+	t.Parallel()
+	const table = "global-locks"
+	w := newWorldOf(t, 2)
+	primary, standby := w.Cloud.Bucket(w.Sites[0].Bucket), w.Cloud.Bucket(w.Sites[1].Bucket)
+	for from, to := range map[*region.Bucket]*region.Bucket{primary: standby, standby: primary} {
+		_, err := from.ReplicateTo(to, region.ReplicationOptions{DeleteMarkers: true})
+		w.check(err)
+	}
+	_, err := w.Cloud.CreateGlobalTable(table, region.MRSC, primary.Region(), standby.Region())
+	w.check(err)
+
+	backend := w.replicated()
+	backend.Lock = rig.NoLock
+	backend.Args["replication_mode"], backend.Args["lock_ttl"], backend.Args["state_tags"] = `"s3"`, `"60s"`, `{ terraform = "state" }`
+	backend.Args["dynamodb_table"], backend.Args["lock_id_prefix"] = `"`+table+`"`, `"`+primary.Name()+`"`
+	r := w.enforce(backend, fmt.Sprintf("-var=table={arns=[%q,%q],lock_id_prefix=%q}",
+		tableARN(w.Sites[0].Region, table), tableARN(w.Sites[1].Region, table), primary.Name()))
+	r.everydayWork()
+
+	w.outage(w.Sites[0], region.Refuse)
+	r.dir.Env["TF_S3_FAILOVER"] = standby.Name()
+	r.run("apply", applying(2))
+	r.run("plan", "plan")
+	r.run("read", "output")
+	delete(r.dir.Env, "TF_S3_FAILOVER")
+	w.outage(w.Sites[0], region.Up)
+	r.run("apply", applying(3), "state repair -auto-approve")
+	r.wantExact()
+	r.wantLimits(backend)
+}

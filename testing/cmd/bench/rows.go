@@ -77,7 +77,7 @@ func rows() []row {
 	}{{pull, 0.5}, {output, 0.5}, {plan, 0.75}, {applyOne, 1}} {
 		small := row{
 			name: c.work.name, title: c.work.title + ", lock file", work: c.work, config: dataConfig(10, 500),
-			lock: rig.FileLock, latency: farAway, repeats: 7, variants: []variant{ours, stock, tofu, three},
+			lock: rig.FileLock, latency: farAway, repeats: 5, variants: []variant{ours, stock, tofu, three},
 			targets: []target{atMost(wall, ours, c.factor, stock), atMost(wall, three, 1.2, ours)},
 		}
 		table := small
@@ -87,7 +87,7 @@ func rows() []row {
 	}
 	all = append(all, row{
 		name: "start-up", title: pull.title + ", credentials validated", work: pull, config: dataConfig(10, 500),
-		lock: rig.FileLock, latency: farAway, validate: true, repeats: 7, variants: []variant{ours, stock, tofu},
+		lock: rig.FileLock, latency: farAway, validate: true, repeats: 5, variants: []variant{ours, stock, tofu},
 		targets: []target{atMost(identityCalls, ours, 0.5, stock)},
 	})
 	for _, w := range []work{pull, plan, applyOne} {

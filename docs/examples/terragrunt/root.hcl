@@ -2,6 +2,7 @@ locals {
   buckets = read_terragrunt_config(find_in_parent_folders("buckets.hcl"))
 }
 
+# Leave --backend-bootstrap and --dependency-fetch-output-from-state off: they know only the primary.
 remote_state {
   backend = "s3"
   config  = merge(local.buckets.locals.backend, { key = "${path_relative_to_include()}/terraform.tfstate" })
@@ -10,7 +11,4 @@ remote_state {
     path      = "backend.tf"
     if_exists = "overwrite_terragrunt"
   }
-
-  # Terragrunt's own S3 client knows only the primary, so keep it from checking or creating the bucket.
-  disable_init = true
 }

@@ -1,6 +1,7 @@
 package region
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -176,6 +177,9 @@ func (x *exchange) send(rep reply) bool {
 		header[name] = values
 	}
 	header.Set(requestIDHeader(x.req.Service), strconv.Itoa(x.req.Seq))
+	if f := x.first(func(a Action) bool { return a.Inflate > 0 }); f != nil && rep.status == http.StatusOK {
+		return x.sendInflated(rep.body, f.rule.Action.Inflate)
+	}
 	if rep.status != http.StatusNoContent && rep.status != http.StatusNotModified {
 		header.Set("Content-Length", strconv.Itoa(len(rep.body)))
 	}
@@ -196,6 +200,19 @@ func (x *exchange) send(rep reply) bool {
 		return false
 	}
 	return x.first(func(a Action) bool { return a.CutDownload }) == nil && x.write(rep.body[half:])
+}
+
+func (x *exchange) sendInflated(body []byte, size int64) bool {
+	x.w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+	spaces := bytes.Repeat([]byte(" "), 64<<10)
+	for part := body; x.req.Sent < size; part = spaces {
+		part = part[:min(int64(len(part)), size-x.req.Sent)]
+		if !x.write(part) {
+			return false
+		}
+		x.req.Sent += int64(len(part))
+	}
+	return true
 }
 
 func (x *exchange) write(body []byte) bool {

@@ -37,6 +37,7 @@ type Action struct {
 	HoldReply   bool          // wait for Fault.Release before replying
 	DropReply   bool          // reset the connection in place of replying
 	FailReply   Error         // answer with this error in place of the real reply
+	Inflate     int64         // pad a 200 reply's body with spaces to this size, without holding them in memory
 	Midway      func(Request) // runs when half of the reply's body is sent, as to replace an object during a read
 	CutDownload bool          // reset the connection halfway through the reply's body
 }

@@ -17,6 +17,7 @@ var actions = map[string]func(*session, []string){
 	"backend":      (*session).backend,
 	"remote-state": (*session).remoteState,
 	"provider":     (*session).provider,
+	"resave":       (*session).resave,
 	"setenv":       (*session).setenv,
 	"unsetenv":     (*session).unsetenv,
 	"answer":       (*session).setAnswer,

@@ -33,6 +33,7 @@ func (s *session) fault(args []string) {
 
 func (s *session) actionFlags(flags *flag.FlagSet, a *region.Action) {
 	flags.DurationVar(&a.Delay, "delay", 0, "")
+	flags.Int64Var(&a.Inflate, "inflate", 0, "")
 	for name, field := range map[string]*bool{
 		"hold": &a.Hold, "hang": &a.Hang, "drop": &a.Drop, "cut-upload": &a.CutUpload,
 		"hold-reply": &a.HoldReply, "drop-reply": &a.DropReply, "cut-download": &a.CutDownload,

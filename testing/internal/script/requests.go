@@ -41,6 +41,11 @@ func (s *session) matchFlags(flags *flag.FlagSet) *region.Match {
 	} {
 		flags.Func(name, "", func(pattern string) error { return add(pattern, field) })
 	}
+	flags.Func("sent-under", "", func(size string) error {
+		limit := int64(s.number(size))
+		tests = append(tests, func(r region.Request) bool { return r.Done && r.Sent < limit })
+		return nil
+	})
 	flags.Func("header", "", func(arg string) error {
 		name, pattern := s.pair(arg)
 		return add("^(?:"+pattern+")$", func(r region.Request) string { return r.Header.Get(name) })

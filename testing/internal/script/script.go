@@ -66,7 +66,7 @@ func Run(t *testing.T, dir string) {
 				RequireExplicitExec: true,
 				RequireUniqueNames:  true,
 				Setup:               func(env *testscript.Env) error { return setUp(t, env, g.lock, variables) },
-				Condition:           func(name string) (bool, error) { return condition(g.lock, name) },
+				Condition:           func(name string) (bool, error) { return condition(g.lock, variables, name) },
 			})
 		})
 	}
@@ -106,7 +106,10 @@ func lockTypes(script []byte) ([]rig.Lock, error) {
 	return locks, nil
 }
 
-func condition(lock rig.Lock, name string) (bool, error) {
+func condition(lock rig.Lock, variables []string, name string) (bool, error) {
+	if strings.Contains(name, "=") {
+		return slices.Contains(variables, name), nil
+	}
 	switch name {
 	case "lockfile":
 		return lock.UsesFile(), nil
@@ -115,7 +118,7 @@ func condition(lock rig.Lock, name string) (bool, error) {
 	case "locking":
 		return lock != rig.NoLock, nil
 	}
-	return false, errors.New("want lockfile, table or locking")
+	return false, errors.New("want lockfile, table, locking or NAME=VALUE")
 }
 
 // session is the world of one running script.

@@ -333,3 +333,11 @@ func TestRunThatEndsWithoutALastWrite(t *testing.T) {
 		t.Error("work started after the last checkpoint")
 	}
 }
+
+func TestPartlyFailedCreateIsStoredTainted(t *testing.T) {
+	a := newRig(t).startApply()
+	a.must(a.pre("partial", plans.Create))
+	a.live.SetResourceInstanceCurrent(thing("partial"), &states.ResourceInstanceObjectSrc{AttrsJSON: []byte(`{"id":"new"}`)}, testProvider)
+	a.create("whole")
+	a.expect("open", "partial=new tainted", "whole=new")
+}

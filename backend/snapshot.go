@@ -28,7 +28,8 @@ func settle(state, prior *states.State, flights []flight) []statemgr.Operation {
 		object := f.created(state)
 		if object == nil {
 			open = append(open, f.Operation)
-		} else if f.provisioned {
+		} else if f.provisioned || object.Status != states.ObjectReady {
+			// In Terraform 1.16.0 the object of a failed create has no status for a moment, and cannot be encoded.
 			object.Status = states.ObjectTainted
 		}
 	}

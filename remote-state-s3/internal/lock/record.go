@@ -3,6 +3,7 @@
 package lock
 
 import (
+	"bytes"
 	"encoding/json"
 	"time"
 
@@ -66,10 +67,17 @@ type Record struct {
 
 // parse never fails: what cannot be understood is a lock that never expires.
 func parse(info, lease []byte) *Record {
-	r := &Record{}
-	if json.Unmarshal(info, &r.Info) != nil || r.Info.ID == "" {
+	// A lock that a script has written still names its holder if it has a byte
+	// order mark, or a date in another form.
+	var holder struct {
+		Info
+		Created json.RawMessage
+	}
+	if json.Unmarshal(bytes.TrimPrefix(info, []byte("\ufeff")), &holder) != nil || holder.ID == "" {
 		return &Record{Corrupt: true, Info: Info{ID: CorruptID, Info: "The lock is empty or corrupt and names no holder."}}
 	}
+	r := &Record{Info: holder.Info}
+	_ = r.Info.Created.UnmarshalJSON(holder.Created) // it is only shown
 	for _, field := range []*string{&r.Info.ID, &r.Info.Operation, &r.Info.Info, &r.Info.Who, &r.Info.Version, &r.Info.Path} {
 		*field = text.Plain(*field)
 	}

@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 export S3HA_TERRAFORM ?= $(if $(filter /%,$(BINARY)),,$(CURDIR)/)$(BINARY)
 
-.PHONY: build help ledger demo sandbox bench test test-unit test-scenarios test-kills test-interop soak soak-kills soak-simulation lint
+.PHONY: build help ledger demo sandbox bench test test-unit test-scenarios test-kills test-interop test-aws-provider soak soak-kills soak-simulation lint
 .PHONY: install dist test-upstream test-timer test-build patches-edit patches-save patches-check
 .NOTPARALLEL:
 
@@ -51,6 +51,10 @@ test-interop: build ledger ## Test on SeaweedFS and moto, and beside stock Terra
 	tools=$$(scripts/tools.sh interop) && \
 	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -tags interop ./testing/conformance ./testing/interop && \
 	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -tags interop ./testing/kills -run Stock
+
+test-aws-provider: build ledger ## Run the real AWS provider against moto: the bucket examples, and a killed apply
+	tools=$$(scripts/tools.sh interop aws-provider) && \
+	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -v -tags interop,awsprovider ./testing/interop -run AWSProvider
 
 soak: soak-kills soak-simulation ## Run the long seeded tests
 

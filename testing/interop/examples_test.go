@@ -22,9 +22,14 @@ func (w *world) example(name string) string {
 	return dir
 }
 
-// confine sends every request that is not for a loopback address to a proxy that refuses it and fails the test.
-func (w *world) confine(d *rig.Dir) {
+// confine sends every request that is not for a loopback address to a proxy.
+// That serves the given hosts itself, and for any other fails the test.
+func (w *world) confine(d *rig.Dir, hosts map[string]http.Handler) {
 	proxy := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		if handler, ok := hosts[r.Host]; ok {
+			handler.ServeHTTP(reply, r)
+			return
+		}
 		w.t.Errorf("a request was meant for another host: %s %s", r.Method, r.RequestURI)
 		reply.WriteHeader(http.StatusForbidden)
 	}))
@@ -50,10 +55,9 @@ func (w *world) outage(site rig.Site, outage region.Outage) {
 func (w *world) wantExit(d *rig.Dir, code int, command string, phrases ...string) proc.Result {
 	w.t.Helper()
 	result, err := d.Run(w.ctx, strings.Fields(command)...)
-	w.check(err)
 	output := result.Stdout + result.Stderr
-	if result.ExitCode != code {
-		w.t.Fatalf("%s: exit code %d, want %d:\n%s", command, result.ExitCode, code, output)
+	if err != nil || result.ExitCode != code {
+		w.t.Fatalf("%s: exit code %d, want %d (error: %v):\n%s", command, result.ExitCode, code, err, output)
 	}
 	for _, phrase := range phrases {
 		if !strings.Contains(strings.Join(strings.Fields(output), " "), phrase) {

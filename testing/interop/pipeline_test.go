@@ -84,6 +84,23 @@ func TestPipelineGatePassesAKilledDeleteAndALostRegion(t *testing.T) {
 	w.wantExit(d, 1, "apply", "cannot read the state's status")
 }
 
+// Only a huge run overflows the record, so a stand-in gives the answers.
+func TestPipelineGateStopsEveryCreateWhenTheRecordIsIncomplete(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	d := w.pipeline(s3ha, w.Backend(rig.FileLock))
+	w.check(os.WriteFile(filepath.Join(d.Path, "terraform"), []byte(`#!/bin/sh
+case $1 in
+  version) echo '{"s3ha_version": "0"}' ;;
+  state) echo '{"problems": [], "run": {"operations": [], "omitted": 1}}'; exit 2 ;;
+  show) echo '{"resource_changes": [{"address": "a.kept", "change": {"actions": ["update"]}},
+    {"address": "a.replaced", "change": {"actions": ["delete", "create"]}}]}' ;;
+esac
+`), 0o700))
+	d.Env["PATH"] = d.Path + string(os.PathListSeparator) + d.Env["PATH"]
+	w.wantExit(d, 3, "apply", "create them again: a.replaced Add")
+}
+
 func TestPipelineSignalToTheStepReachesTerraform(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -17,7 +17,7 @@ func (w *world) terragrunt() *rig.Dir {
 	w.t.Helper()
 	d := w.Dir(w.example("terragrunt"))
 	d.Binary = w.path("terragrunt")
-	w.confine(d)
+	w.confine(d, nil)
 	d.Env["TG_TF_PATH"] = w.Terraform
 	d.Env["TG_BACKEND_BOOTSTRAP"] = "false"
 	d.Env["TG_TELEMETRY_TRACE_EXPORTER"], d.Env["TG_TELEMETRY_METRIC_EXPORTER"] = "none", "none"

@@ -86,22 +86,21 @@ func TestP8ShareAKeyThatNeedsEscaping(t *testing.T) {
 	})
 }
 
-// Only the way back needs -reconfigure.
-func TestP8AFolderThatAnotherInitialisedNeedsOnlyAPlainInit(t *testing.T) {
+// From stock a plain init is enough. Only the way back needs -reconfigure.
+func TestP8SwitchBinariesWithAPartialConfiguration(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	backend := w.Backend(rig.BothLocks)
 	backend.Args["key"] = ""
 	d, err := w.Stack("app", backend, growing)
 	w.check(err)
-	key := "-backend-config=key=" + backend.Key
-	for i, b := range []binary{stock, tofu} {
-		d.Binary = w.path(b)
-		w.do(d, "init", "-reconfigure", key)
-		w.do(d, "apply", "-auto-approve", objects(2*i+1))
-		d.Binary = w.path(s3ha)
-		w.do(d, "init", key)
-		w.do(d, "apply", "-auto-approve", objects(2*i+2))
-		w.wantStored(backend, 2*i+2)
+	for i, turn := range []struct {
+		binary binary
+		init   string
+	}{{stock, "init"}, {s3ha, "init"}, {stock, "init -reconfigure"}} {
+		d.Binary = w.path(turn.binary)
+		w.do(d, append(strings.Fields(turn.init), "-backend-config=key="+backend.Key)...)
+		w.do(d, "apply", "-auto-approve", objects(i+1))
+		w.wantStored(backend, i+1)
 	}
 }

@@ -27,7 +27,8 @@ func (s *cluster) withoutBucket(at *site) string {
 	case client && len(s.opts.Sites) == 3:
 		return fmt.Sprintf("Work goes on without bucket %q for as long as the other two answer. The first apply after its return catches it up.", at.name)
 	case client && at.index > 0:
-		return fmt.Sprintf("Work goes on in the primary, which has the only up-to-date copy until an apply has caught %q up.", at.name)
+		return fmt.Sprintf("Work goes on in the primary alone, and the first apply after %q returns catches it up. "+
+			"If runs have failed over to that replica and none has failed back yet, the state read here is older than theirs: wait for the replica.", at.name)
 	case at.index > 0:
 		return fmt.Sprintf("The standby %q cannot take over until it is back and S3 replication has caught it up. The primary does not depend on it.", at.name)
 	case client:

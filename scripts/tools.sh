@@ -17,7 +17,7 @@ fail() {
 specs=()
 for group in "$@"; do
   case $group in
-    interop) specs+=(terraform=1.15.5 opentofu=1.11.5 seaweedfs=4.18 moto=5.1.22 terragrunt=1.0.6) ;;
+    interop) specs+=(terraform=1.15.5 opentofu=1.11.5 seaweedfs=4.18 moto=5.1.22 terragrunt=1.0.6 jq=1.8.2) ;;
     lint) specs+=(golangci-lint=2.12.2 actionlint=1.7.12) ;;
     aws-provider) specs+=(terraform-provider-aws=6.46.0) ;;
     *) fail "unknown group '$group'" "$usage" ;;

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/terraform/s3ha/testing/internal/proc"
 	"github.com/hashicorp/terraform/s3ha/testing/internal/rig"
+	"github.com/hashicorp/terraform/s3ha/testing/internal/servers"
 	"github.com/hashicorp/terraform/s3ha/testing/ledger"
 	"github.com/hashicorp/terraform/s3ha/testing/region"
 )
@@ -23,6 +24,9 @@ func (w *world) pipeline(b binary, backend rig.Backend) *rig.Dir {
 	w.check(err)
 	bin := w.t.TempDir()
 	w.check(os.Symlink(w.path(b), filepath.Join(bin, "terraform")))
+	jq, err := servers.Program("jq")
+	w.check(err)
+	w.check(os.Symlink(jq, filepath.Join(bin, "jq")))
 	d.Env["PATH"] = bin + string(os.PathListSeparator) + d.Env["PATH"]
 	d.Env["TF_S3_LOCK_TTL"] = "10s"
 	d.Binary = filepath.Join(w.example("pipelines"), "s3ha-ci.sh")

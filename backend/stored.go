@@ -82,7 +82,7 @@ func (s *stored) fetch(ctx context.Context) error {
 	}
 	v := &version{content: got.Content, record: got.Run, stale: got.Stale}
 	if got.Content != nil {
-		file, err := statefile.Read(bytes.NewReader(got.Content))
+		file, err := statefile.Read(bytes.NewBuffer(got.Content)) // a Buffer is not copied
 		if err != nil {
 			return fmt.Errorf("%s cannot be used, and is left as it is: %s\n\n"+
 				`If it is damaged, "terraform state history" lists the versions that can be restored`,

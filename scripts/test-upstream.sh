@@ -19,7 +19,7 @@ upstream_test() (
 )
 
 test_series() {
-  local tree=$root/.build/test-$version packages
+  local tree=$root/.build/test-$version packages input
   lock "$tree"
   release_tree "$tree"
   series
@@ -27,6 +27,10 @@ test_series() {
   add_module "$tree"
   # This file imports a nested module.
   rm -f "$tree/internal/command/views/hook_count_test.go"
+  # A Go module has no symbolic links, so it lacks each expected result that is its own input.
+  for input in "$tree"/internal/states/statefile/testdata/roundtrip/*.in.tfstate; do
+    [ -e "${input%.in.tfstate}.out.tfstate" ] || cp "$input" "${input%.in.tfstate}.out.tfstate"
+  done
   packages=$(tree_git "$tree" diff --name-only upstream HEAD -- '*.go' | sed -e 's|^|./|' -e 's|/[^/]*$||' | sort -u)
   # shellcheck disable=SC2086 # a list of words
   upstream_test "$tree" $packages

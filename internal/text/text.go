@@ -29,6 +29,17 @@ func Plain(s string) string {
 	return b.String()
 }
 
+// Spaced is Plain for a server's prose: it turns what a terminal would act on
+// into spaces, and cuts nothing.
+func Spaced(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, s)
+}
+
 var bareWord = regexp.MustCompile(`^[A-Za-z0-9_/][A-Za-z0-9_./:@+=-]*$`)
 
 // Word returns s as one argument of a POSIX shell command.

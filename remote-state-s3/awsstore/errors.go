@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"unicode"
 
+	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -28,13 +28,13 @@ type storeError struct {
 }
 
 func (e *storeError) Error() string {
-	text := e.action + ": "
+	msg := e.action + ": "
 	if e.advice != "" {
-		text += e.advice + ": "
+		msg += e.advice + ": "
 	} else if e.kind != nil {
-		text += e.kind.Error() + ": "
+		msg += e.kind.Error() + ": "
 	}
-	return printable(text + e.cause.Error())
+	return text.Spaced(msg + e.cause.Error())
 }
 
 func (e *storeError) Unwrap() []error {
@@ -42,16 +42,6 @@ func (e *storeError) Unwrap() []error {
 		return []error{e.cause}
 	}
 	return []error{e.kind, e.cause}
-}
-
-// printable keeps a store's text from moving the cursor or forging lines of output.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, s)
 }
 
 // explain turns an error from caller.do into a storeError. It leaves the

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -85,7 +86,7 @@ func (h *history) add(page *s3.ListObjectVersionsOutput) (pastKey bool) {
 	for _, v := range page.Versions {
 		if ours(v.Key) {
 			h.versions = append(h.versions, storage.ObjectVersion{
-				ID: printable(aws.ToString(v.VersionId)), Modified: aws.ToTime(v.LastModified),
+				ID: text.Spaced(aws.ToString(v.VersionId)), Modified: aws.ToTime(v.LastModified),
 				Latest: aws.ToBool(v.IsLatest), Size: aws.ToInt64(v.Size),
 			})
 		}
@@ -93,7 +94,7 @@ func (h *history) add(page *s3.ListObjectVersionsOutput) (pastKey bool) {
 	for _, m := range page.DeleteMarkers {
 		if ours(m.Key) {
 			h.markers = append(h.markers, storage.ObjectVersion{
-				ID: printable(aws.ToString(m.VersionId)), Modified: aws.ToTime(m.LastModified),
+				ID: text.Spaced(aws.ToString(m.VersionId)), Modified: aws.ToTime(m.LastModified),
 				Latest: aws.ToBool(m.IsLatest), DeleteMarker: true,
 			})
 		}

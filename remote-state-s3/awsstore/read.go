@@ -11,6 +11,7 @@ import (
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -75,10 +76,10 @@ func (b *bucket) fetch(ctx context.Context, in s3.GetObjectInput, opts storage.G
 func describe(out *s3.GetObjectOutput) *storage.Object {
 	obj := &storage.Object{
 		ETag:        aws.ToString(out.ETag),
-		VersionID:   printable(aws.ToString(out.VersionId)),
+		VersionID:   text.Spaced(aws.ToString(out.VersionId)),
 		Metadata:    out.Metadata,
 		Modified:    aws.ToTime(out.LastModified),
-		Replication: printable(string(out.ReplicationStatus)),
+		Replication: text.Spaced(string(out.ReplicationStatus)),
 	}
 	if now, ok := awsmiddleware.GetServerTime(out.ResultMetadata); ok && !obj.Modified.IsZero() {
 		obj.Age = max(now.Sub(obj.Modified), 0)

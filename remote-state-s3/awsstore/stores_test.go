@@ -162,21 +162,21 @@ func tableContract(t *testing.T, client *dynamodb.Client) {
 		expect storage.Item
 		holds  bool
 	}{
-		{"no condition", attributeMap{"Digest": text("x")}, nil, true},
+		{"no condition", attributeMap{"Digest": stringValue("x")}, nil, true},
 		{"no item, none expected", nil, storage.Item{storage.KeyAttribute: ""}, true},
 		{"an item, none expected", attributeMap{}, storage.Item{storage.KeyAttribute: ""}, false},
 		{"an item, one expected", attributeMap{}, storage.Item{storage.KeyAttribute: id}, true},
 		{"no item, a value expected", nil, storage.Item{"Digest": "x"}, false},
 		{"no item, a blank expected", nil, storage.Item{"Digest": ""}, true},
-		{"same value", attributeMap{"Digest": text("x")}, storage.Item{"Digest": "x"}, true},
-		{"other value", attributeMap{"Digest": text("y")}, storage.Item{"Digest": "x"}, false},
-		{"missing is blank", attributeMap{"Info": text("i")}, storage.Item{"Digest": ""}, true},
-		{"empty is blank", attributeMap{"Digest": text("")}, storage.Item{"Digest": ""}, true},
+		{"same value", attributeMap{"Digest": stringValue("x")}, storage.Item{"Digest": "x"}, true},
+		{"other value", attributeMap{"Digest": stringValue("y")}, storage.Item{"Digest": "x"}, false},
+		{"missing is blank", attributeMap{"Info": stringValue("i")}, storage.Item{"Digest": ""}, true},
+		{"empty is blank", attributeMap{"Digest": stringValue("")}, storage.Item{"Digest": ""}, true},
 		{"another type is blank", attributeMap{"Digest": boolean}, storage.Item{"Digest": ""}, true},
-		{"a value is not blank", attributeMap{"Digest": text("x")}, storage.Item{"Digest": ""}, false},
-		{"all of several", attributeMap{"Name": text("n")}, storage.Item{"Digest": "", "Name": "n", "Size": ""}, true},
-		{"all but the first", attributeMap{"Digest": text("y")}, storage.Item{"Digest": "x", "Size": ""}, false},
-		{"all but the last", attributeMap{"Name": text("m")}, storage.Item{"Digest": "", "Name": "n"}, false},
+		{"a value is not blank", attributeMap{"Digest": stringValue("x")}, storage.Item{"Digest": ""}, false},
+		{"all of several", attributeMap{"Name": stringValue("n")}, storage.Item{"Digest": "", "Name": "n", "Size": ""}, true},
+		{"all but the first", attributeMap{"Digest": stringValue("y")}, storage.Item{"Digest": "x", "Size": ""}, false},
+		{"all but the last", attributeMap{"Name": stringValue("m")}, storage.Item{"Digest": "", "Name": "n"}, false},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			var before storage.Item
@@ -187,7 +187,7 @@ func tableContract(t *testing.T, client *dynamodb.Client) {
 						before[name] = s.Value
 					}
 				}
-				tc.stored[storage.KeyAttribute] = text(id)
+				tc.stored[storage.KeyAttribute] = stringValue(id)
 			}
 			try := func(write func() error, want storage.Item) {
 				check(t, table.Delete(t.Context(), id, nil))

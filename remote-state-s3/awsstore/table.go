@@ -84,13 +84,13 @@ type attributeMap = map[string]types.AttributeValue
 func attributes(id string, item storage.Item) attributeMap {
 	all := make(attributeMap, len(item)+1)
 	for name, value := range item {
-		all[name] = text(value)
+		all[name] = stringValue(value)
 	}
-	all[storage.KeyAttribute] = text(id)
+	all[storage.KeyAttribute] = stringValue(id)
 	return all
 }
 
-func text(s string) types.AttributeValue { return &types.AttributeValueMemberS{Value: s} }
+func stringValue(s string) types.AttributeValue { return &types.AttributeValueMemberS{Value: s} }
 
 // condition turns expect into a condition expression with its placeholders.
 // What is not needed is nil, because DynamoDB refuses an empty one.
@@ -101,12 +101,12 @@ func condition(expect storage.Item) (expression *string, names map[string]string
 		name, value := fmt.Sprintf("#n%d", i), fmt.Sprintf(":v%d", i)
 		switch want := expect[attribute]; {
 		case want != "":
-			names[name], values[value] = attribute, text(want)
+			names[name], values[value] = attribute, stringValue(want)
 			terms = append(terms, name+" = "+value)
 		case attribute == storage.KeyAttribute:
 			terms = append(terms, "attribute_not_exists("+storage.KeyAttribute+")")
 		default:
-			names[name], values[value], values[":string"] = attribute, text(""), text("S")
+			names[name], values[value], values[":string"] = attribute, stringValue(""), stringValue("S")
 			terms = append(terms, fmt.Sprintf("(attribute_not_exists(%[1]s) OR (NOT attribute_type(%[1]s, :string)) OR %[1]s = %[2]s)", name, value))
 		}
 	}

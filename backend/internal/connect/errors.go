@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"unicode"
 
 	"github.com/aws/smithy-go"
 
 	"github.com/hashicorp/terraform/internal/tfdiags"
+	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/awsstore"
 )
 
@@ -51,15 +51,5 @@ func diagnostic(ctx context.Context, err error) tfdiags.Diagnostic {
 	if !found {
 		f = &failure{summary: "Invalid AWS configuration", advice: "Check the backend's arguments, the AWS_ variables and the shared files."}
 	}
-	return tfdiags.Sourceless(tfdiags.Error, f.summary, printable(err.Error())+"\n\n"+f.advice)
-}
-
-// printable keeps a server's text from moving the cursor.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, s)
+	return tfdiags.Sourceless(tfdiags.Error, f.summary, text.Spaced(err.Error())+"\n\n"+f.advice)
 }

@@ -12,9 +12,10 @@ import (
 // While lock_id_prefix is rolled out, stock pipelines still use the bucket-named
 // lock and digest. Each side must exclude the other and read what it wrote.
 func TestP8RollOutLockIDPrefixBesideStock(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	backend := w.Backend(rig.TableLock)
+	onEachStore(t, []rig.Lock{rig.TableLock}, rollOut)
+}
+
+func rollOut(w *world, backend rig.Backend) {
 	dirs := map[binary]*rig.Dir{stock: w.stack(stock, backend, growing)}
 	w.do(dirs[stock], "apply", "-auto-approve", objects(1))
 	backend.Args = map[string]string{"lock_id_prefix": `"acme"`, "consistency_timeout": `"0s"`}

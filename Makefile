@@ -41,8 +41,9 @@ test: test-unit test-scenarios test-kills ## Run the unit tests, the scenarios a
 test-unit: ## Run the unit tests, with -race if there is a C compiler
 	@scripts/test-unit.sh
 
+# Many scenarios wait out a lease or a timeout, so more run at once than there are cores.
 test-scenarios: build ledger ## Run the scenarios through the binary
-	go test -count=1 -timeout=40m ./testing/scenarios
+	go test -count=1 -timeout=40m -parallel=6 ./testing/scenarios
 
 test-kills: build ledger ## Kill the binary at every request, and at a few random moments
 	go test -count=1 -timeout=40m ./testing/kills

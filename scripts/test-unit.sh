@@ -14,3 +14,5 @@ else
 fi
 # shellcheck disable=SC2086 # lists of words
 go test $race -timeout=20m $packages
+# -race leaves time for only a tenth of the simulation's seeds.
+[ -z "$race" ] || CGO_ENABLED=0 go test -timeout=20m ./remote-state-s3/internal/simulation -run 'TestSimulation$'

@@ -91,6 +91,8 @@ type LockStatus struct {
 	Error string
 
 	cause error
+	// oneOfThree: the place is one of three, of which a lock needs two.
+	oneOfThree bool
 }
 
 // Status looks at every bucket, digest and lock. It writes nothing, and fails
@@ -123,19 +125,19 @@ func (st *Status) problem(format string, args ...any) {
 
 func inspectLocks(ctx context.Context, stages []lock.Stage) []LockStatus {
 	var slots []lock.Slot
-	var ignoreCopies []bool
+	var stageOf []lock.Stage
 	for _, stage := range stages {
 		for _, member := range stage.Members {
-			slots, ignoreCopies = append(slots, member.Slot), append(ignoreCopies, stage.IgnoreCopies)
+			slots, stageOf = append(slots, member.Slot), append(stageOf, stage)
 		}
 	}
 	var locks []LockStatus
 	for i, reply := range reach.Ask(len(slots), func(i int) (*lock.Record, error) { return slots[i].Read(ctx) }, nil) {
-		found := LockStatus{Where: slots[i].String()}
+		found := LockStatus{Where: slots[i].String(), oneOfThree: len(stageOf[i].Members) == 3}
 		switch record := reply.Value; {
 		case reply.Err != nil:
 			found.Error, found.cause = text.Plain(reply.Err.Error()), reply.Err
-		case record == nil || (record.Copied && ignoreCopies[i]):
+		case record == nil || (record.Copied && stageOf[i].IgnoreCopies):
 			continue
 		default:
 			if found.Holder, found.Age = record.Info, record.Age; record.Lease != nil {
@@ -153,6 +155,8 @@ func (st *Status) judgeRun() {
 		switch locked = locked || l.Error == ""; {
 		case l.Error != "":
 			st.problem("The %s %s", l.Where, failedWords(l.cause))
+		case l.TTL > 0 && l.oneOfThree && len(st.Locks) == 1:
+			st.problem("The %s is a leftover, and blocks nothing. The next run that takes the lock removes it.", l.Where)
 		case l.TTL > 0:
 			st.problem("The state is locked by %s. If that run is dead, the next one takes over once its lease of %s has run out.", l.Holder.Who, l.TTL)
 		default:

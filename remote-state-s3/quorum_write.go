@@ -46,9 +46,9 @@ func (q *quorum) overwrite(ctx context.Context, content *stamp.Document, run sta
 // written since the survey is still a fork, and stays.
 func (t *term) overrule(ctx context.Context, kept, next *stamp.Document) error {
 	s := t.survey
-	t.buckets, t.previous, t.adoptLater = t.bucketNames(), nil, false
-	t.rule = consensus.Rule{Buckets: t.buckets, Standby: t.rule.Standby}
-	if !t.rule.Met(func(bucket string) bool { return s.objects[slices.Index(t.buckets, bucket)].Err == nil }) {
+	t.adoptLater = false
+	t.rule = consensus.Rule{Buckets: t.bucketNames(), Standby: t.rule.Standby}
+	if !t.rule.Met(func(bucket string) bool { return s.objects[slices.Index(t.rule.Buckets, bucket)].Err == nil }) {
 		return fmt.Errorf("%w to change state %q:\n%w\n%s", ErrNoQuorum, t.key, failures(t.cluster, s.objects), t.duringOutage())
 	}
 	var found []*stamp.Document

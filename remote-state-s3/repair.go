@@ -235,7 +235,7 @@ func (q *quorum) planRepair(ctx context.Context, keep *site) (*Repair, error) {
 	if s.Change == consensus.Different && !overrule {
 		t.adoptList()
 	}
-	if t.previous != nil || (overrule && s.Change != consensus.Same) {
+	if t.rule.Previous != nil || (overrule && s.Change != consensus.Same) {
 		r.step("Adopt the bucket list %q in place of %q.", q.bucketNames(), s.Rule.Buckets)
 	}
 	for i, reply := range s.objects {

@@ -28,11 +28,11 @@ type term struct {
 	writer, origin string
 	number         uint64
 
-	epoch, seq        uint64
-	history           []stamp.Ancestor
-	buckets, previous []string
-	rule              consensus.Rule
-	// adoptLater: the configured list follows once the move to buckets is committed.
+	epoch, seq uint64
+	history    []stamp.Ancestor
+	// rule has the bucket lists that the term's writes are stamped with.
+	rule consensus.Rule
+	// adoptLater: the configured list follows once the move in progress is committed.
 	adoptLater bool
 	// repairing: the operator has asked to adopt the configuration as it is.
 	repairing bool
@@ -47,7 +47,7 @@ type term struct {
 func (q *quorum) newTerm(s *survey, view *digest.View) *term {
 	t := &term{
 		quorum: q, survey: s, latest: s.Winner, writer: q.nonce(), number: s.Term, epoch: s.Epoch,
-		buckets: s.Rule.Buckets, previous: s.Rule.Previous, everywhere: s.Everywhere(),
+		rule: s.Rule, everywhere: s.Everywhere(),
 	}
 	t.origin = t.writer
 	if s.Winner != nil {
@@ -56,7 +56,6 @@ func (q *quorum) newTerm(s *survey, view *digest.View) *term {
 	if r := s.Winner.Replication(); r != nil {
 		t.origin = r.Origin
 	}
-	t.rule = s.Rule
 	if s.Change == consensus.Grown && s.complete() {
 		t.adoptList()
 	}
@@ -74,11 +73,10 @@ func (q *quorum) newTerm(s *survey, view *digest.View) *term {
 // both lists, so that no writer who goes by either can miss it.
 // An earlier move that was interrupted is committed first.
 func (t *term) adoptList() {
-	if t.adoptLater = t.previous != nil; t.adoptLater {
+	if t.adoptLater = t.rule.Previous != nil; t.adoptLater {
 		return
 	}
-	t.buckets, t.previous = t.bucketNames(), t.buckets
-	t.rule.Buckets, t.rule.Previous = t.buckets, t.previous
+	t.rule.Buckets, t.rule.Previous = t.bucketNames(), t.rule.Buckets
 }
 
 // lagging reports whether a write would bring some bucket up to date.
@@ -86,7 +84,7 @@ func (t *term) lagging() bool {
 	if t.begun {
 		return false
 	}
-	if t.latest.Replication() == nil || t.previous != nil {
+	if t.latest.Replication() == nil || t.rule.Previous != nil {
 		return true
 	}
 	for i, standing := range t.survey.Standings {
@@ -98,7 +96,7 @@ func (t *term) lagging() bool {
 }
 
 func (t *term) member(at *site) bool {
-	return t.adoptLater || slices.Contains(t.buckets, at.name) || slices.Contains(t.previous, at.name)
+	return t.adoptLater || slices.Contains(t.rule.Buckets, at.name) || slices.Contains(t.rule.Previous, at.name)
 }
 
 // check says why the state that was read may not be written, if so.
@@ -169,7 +167,7 @@ func (t *term) commit(ctx context.Context, content *stamp.Document, run statemgr
 
 	t.seq++
 	replication := &stamp.Replication{
-		Buckets: t.buckets, Previous: t.previous, Origin: t.origin, Promised: t.number, History: t.history, Deleted: p.deleted,
+		Buckets: t.rule.Buckets, Previous: t.rule.Previous, Origin: t.origin, Promised: t.number, History: t.history, Deleted: p.deleted,
 		Accepted: stamp.Version{Epoch: t.epoch, Term: t.number, Writer: t.writer, Seq: t.seq},
 	}
 	if p.deleted {
@@ -181,10 +179,10 @@ func (t *term) commit(ctx context.Context, content *stamp.Document, run statemgr
 		return err
 	}
 	t.begun, t.latest = true, doc
-	if t.previous == nil {
+	if t.rule.Previous == nil {
 		return nil
 	}
-	t.previous, t.rule.Previous = nil, nil
+	t.rule.Previous = nil
 	if t.adoptLater {
 		t.adoptList()
 	}
@@ -215,7 +213,7 @@ func (t *term) round(seq uint64, send func(a *acceptor, exact bool) error, prima
 		}
 		return struct{}{}, send(t.acceptors[i], false)
 	}, func(replies []reach.Reply[struct{}]) bool {
-		return met(replies) && ((!waitForAll && len(t.buckets) == 3) || reach.Heard(replies, t.down))
+		return met(replies) && ((!waitForAll && len(t.rule.Buckets) == 3) || reach.Heard(replies, t.down))
 	})
 	if !met(replies) {
 		return t.roundError(replies)

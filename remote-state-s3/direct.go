@@ -3,7 +3,6 @@ package remotestate
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/digest"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/lock"
@@ -112,12 +111,7 @@ func (d *direct) look(ctx context.Context) *sight {
 // heardOne is content with the replies of all that are up, if one is an answer.
 func heardOne[T any](down func(i int) bool) func([]reach.Reply[T]) bool {
 	return func(replies []reach.Reply[T]) bool {
-		for _, reply := range replies {
-			if reply.Err == nil {
-				return reach.Heard(replies, down)
-			}
-		}
-		return false
+		return firstAnswer(replies) >= 0 && reach.Heard(replies, down)
 	}
 }
 
@@ -182,7 +176,7 @@ func (d *direct) current(s *sight) (from *site, matched bool) {
 	}
 	from = d.home
 	if s.objects[from.index].Err != nil {
-		from = d.sites[slices.IndexFunc(s.objects, func(r reach.Reply[object]) bool { return r.Err == nil })]
+		from = d.sites[firstAnswer(s.objects)]
 	}
 	return from, !s.vouched()
 }

@@ -74,7 +74,7 @@ func (d *direct) answered(ctx context.Context, s *sight) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(s.objects, func(r reach.Reply[object]) bool { return r.Err == nil }) {
+	if firstAnswer(s.objects) < 0 {
 		return fmt.Errorf("state %q could not be read from any bucket:\n%w", d.key, failures(d.cluster, s.objects))
 	}
 	d.reportRefusals(s.objects)
@@ -184,7 +184,7 @@ func (d *direct) mismatch(s *sight, view *digest.View) error {
 		fmt.Fprintf(&msg, "The state was deleted and its digest remains. %s.\nTo start again with no state, run: terraform state repair -keep=%s", wayBack, text.Word(d.home.name))
 	case s.objects[0].Err != nil:
 		if keep < 0 {
-			keep = slices.IndexFunc(s.objects, func(r reach.Reply[object]) bool { return r.Err == nil })
+			keep = firstAnswer(s.objects)
 		}
 		name := text.Word(d.sites[keep].name)
 		fmt.Fprintf(&msg, "The newest state has not left the primary's region. Wait for that region, or accept the loss with: TF_S3_FAILOVER=%s terraform state repair -keep=%s", name, name)

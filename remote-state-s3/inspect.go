@@ -61,7 +61,7 @@ func (q *quorum) inspect(ctx context.Context, st *Status) error {
 		}()
 	}
 	s := q.judge(reach.Ask(len(q.sites), func(i int) (object, error) { return q.fetch(ctx, q.sites[i]) }, nil))
-	if !slices.ContainsFunc(s.objects, func(r reach.Reply[object]) bool { return r.Err == nil }) {
+	if firstAnswer(s.objects) < 0 {
 		return errors.Join(fmt.Errorf("state %q could not be read from any bucket", q.key), failures(q.cluster, s.objects))
 	}
 	st.setCurrent(s.Winner)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -86,6 +87,11 @@ func gather[T any](s *cluster, call func(*site) (T, error), suffice func([]reach
 }
 
 func (s *cluster) down(i int) bool { return s.sites[i].bucketHealth.Down() }
+
+// firstAnswer returns the index of the first reply that is no error, or -1.
+func firstAnswer[T any](replies []reach.Reply[T]) int {
+	return slices.IndexFunc(replies, func(r reach.Reply[T]) bool { return r.Err == nil })
+}
 
 // failures joins the errors among the sites' replies.
 func failures[T any](s *cluster, replies []reach.Reply[T]) error {

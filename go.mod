@@ -19,7 +19,7 @@ require (
 	github.com/hashicorp/aws-sdk-go-base/v2 v2.0.0-beta.72
 	github.com/hashicorp/hcl/v2 v2.24.0
 	github.com/hashicorp/terraform v1.16.4
-	github.com/hashicorp/terraform-plugin-framework v1.19.0
+	github.com/hashicorp/terraform-plugin-framework v1.14.1
 	github.com/johannesboyne/gofakes3 v1.4.0
 	github.com/rogpeppe/go-internal v1.14.1
 	github.com/truora/minidyn v0.8.2
@@ -66,7 +66,7 @@ require (
 	github.com/hashicorp/go-slug v0.18.3 // indirect
 	github.com/hashicorp/go-uuid v1.0.3 // indirect
 	github.com/hashicorp/go-version v1.9.0 // indirect
-	github.com/hashicorp/terraform-plugin-go v0.31.0 // indirect
+	github.com/hashicorp/terraform-plugin-go v0.26.0 // indirect
 	github.com/hashicorp/terraform-plugin-log v0.10.0 // indirect
 	github.com/hashicorp/terraform-registry-address v0.5.0 // indirect
 	github.com/hashicorp/terraform-svchost v0.2.1 // indirect

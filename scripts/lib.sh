@@ -4,7 +4,6 @@
 
 root=$(pwd -P)
 upstream=github.com/hashicorp/terraform
-module=$upstream/s3ha
 pinned=$(awk -v m=$upstream '$1 == m { print substr($2, 2) }' go.mod)
 version=${TERRAFORM_VERSION:-$pinned}
 version=${version#v}
@@ -153,20 +152,35 @@ restore_module() {
   [ ${#edits[@]} -eq 0 ] || go mod edit "${edits[@]}" "$tree/go.mod"
 }
 
-# add_module TREE makes this module a dependency of TREE. Go may raise a version
-# to the higher of the two go.mod files, but not fetch code that neither go.sum
-# pins. The binary records the path in go.mod, so builds use a relative one.
+# add_module TREE links this module's folders into TREE/s3ha, which their import
+# paths name. They build as part of Terraform, with its go.mod and go.sum, so our
+# go.mod can neither add a dependency to the binary nor raise one.
 add_module() {
-  local tree=$1 path=$root unpinned
+  local tree=$1 folder
   restore_module "$tree"
-  [ "${tree%/*}" != "$root/.build" ] || path=../..
-  go mod edit "-require=$module@v0.0.0" "-replace=$module=$path" "$tree/go.mod"
-  sort -u "$tree/.git/upstream.sum" go.sum >"$tree/go.sum"
-  (cd "$tree" && go list -mod=mod -deps . >/dev/null) || exit
-  unpinned=$(awk 'FILENAME != ARGV[3] { pinned[$0]; next } !($0 in pinned) && $2 !~ /go\.mod$/ { print "  " $1, $2 }' \
-    "$tree/.git/upstream.sum" go.sum "$tree/go.sum")
-  [ -z "$unpinned" ] ||
-    fail "The build needs modules that no go.sum pins:" "$unpinned" "Add them to this module with 'go get MODULE@VERSION'."
+  [ "$(cat "$tree/version/VERSION")" != "$pinned" ] || check_versions "$tree/.git/upstream.mod" go.mod
+  rm -rf "$tree/s3ha"
+  mkdir "$tree/s3ha"
+  echo '*' >"$tree/s3ha/.gitignore"
+  for folder in "$root"/*/; do
+    ln -s "${folder%/}" "$tree/s3ha/"
+  done
+  (cd "$tree" && go list -mod=readonly -deps . >/dev/null) ||
+    fail "Go could not load the binary's packages. Outside its tests, s3ha may import only modules that Terraform's go.mod lists."
+}
+
+# check_versions THEIRS OURS fails if the two go.mod files differ on a module that
+# both require. The unit tests would then run on other code than the binary has.
+check_versions() {
+  local differing
+  differing=$(awk '
+    $1 == "require" { $1 = ""; $0 = $0 }
+    $2 !~ /^v[0-9]/ { next }
+    FILENAME == ARGV[1] { theirs[$1] = $2; next }
+    $1 in theirs && theirs[$1] != $2 { print "  " $1, $2 ", where Terraform has", theirs[$1] }' "$1" "$2")
+  [ -z "$differing" ] ||
+    fail "go.mod changes versions that Terraform pins:" "$differing" \
+      "Use Terraform's versions. 'go mod graph' shows which dependency asks for a newer one: choose an older release of it."
 }
 
 # series sets patches to the absolute paths of the series, in order.

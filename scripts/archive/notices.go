@@ -37,7 +37,7 @@ func notices(binary string) ([]byte, error) {
 			dep = dep.Replace
 		}
 		if strings.HasPrefix(dep.Path, ".") {
-			continue // s3ha, or a nested module of Terraform
+			continue // a nested module of Terraform
 		}
 		path, err := module.EscapePath(dep.Path)
 		if err != nil {

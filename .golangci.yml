@@ -2,7 +2,7 @@ version: "2"
 
 run:
   build-tags: [interop, awsprovider]
-  timeout: 20m
+  timeout: 40m
 
 linters:
   default: standard

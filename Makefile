@@ -9,14 +9,14 @@ export GOFLAGS := -buildvcs=false -trimpath
 export S3HA_TERRAFORM ?= $(if $(filter /%,$(BINARY)),,$(CURDIR)/)$(BINARY)
 
 .PHONY: build help ledger demo sandbox bench test test-unit test-scenarios test-kills test-interop test-aws-provider soak soak-kills soak-simulation lint
-.PHONY: install dist test-upstream test-timer test-build patches-edit patches-save patches-check
+.PHONY: install dist test-compat test-upstream test-timer test-build patches-edit patches-save patches-check pin
 .NOTPARALLEL:
 
 build: ## Build bin/terraform
 	@scripts/build.sh "$(BINARY)"
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
 
 install: ## Build PREFIX/bin/terraform (PREFIX=/usr/local)
 	@scripts/build.sh "$(DESTDIR)$(PREFIX)/bin/terraform"
@@ -43,19 +43,20 @@ test-unit: ## Run the unit tests, with -race if there is a C compiler
 
 # Many scenarios wait out a lease or a timeout, so more run at once than there are cores.
 test-scenarios: build ledger ## Run the scenarios through the binary
-	go test -count=1 -timeout=40m -parallel=6 ./testing/scenarios
+	go test -count=1 -timeout=60m -parallel=6 ./testing/scenarios
 
 test-kills: build ledger ## Kill the binary at every request, and at a few random moments
-	go test -count=1 -timeout=40m ./testing/kills
+	go test -count=1 -timeout=60m ./testing/kills
 
 test-interop: build ledger ## Test on SeaweedFS and moto, and beside stock Terraform and OpenTofu
-	tools=$$(scripts/tools.sh interop) && \
-	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -tags interop ./testing/conformance ./testing/interop && \
-	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -tags interop ./testing/kills -run Stock
+	@scripts/test-interop.sh
 
-test-aws-provider: build ledger ## Run the real AWS provider against moto: the bucket examples, and a killed apply
+test-aws-provider: build ledger ## Run the real AWS provider against moto: the bucket examples, and interrupted applies
 	tools=$$(scripts/tools.sh interop aws-provider) && \
-	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=30m -v -tags interop,awsprovider ./testing/interop -run AWSProvider
+	S3HA_TOOLS_BIN=$$tools go test -count=1 -timeout=60m -v -tags interop,awsprovider ./testing/interop -run AWSProvider
+
+test-compat: build ledger ## Check that the Go names, stored data and JSON output of release 0.1.0 still work
+	@scripts/test-compat.sh
 
 soak: soak-kills soak-simulation ## Run the long seeded tests
 
@@ -71,7 +72,7 @@ test-upstream: ## Run Terraform's own tests of the patched packages
 test-timer: ## Test the stand-alone timer patch on stock Terraform
 	@scripts/test-upstream.sh timer
 
-test-build: ledger ## Test the patch commands, install, dist and TERRAFORM_SRC, in clones of HEAD
+test-build: ledger ## Test the patch commands, pin, install, dist and TERRAFORM_SRC, in clones of HEAD
 	@scripts/test-build.sh
 
 lint: ## Run go vet, golangci-lint and actionlint
@@ -85,3 +86,6 @@ patches-save: ## Write those commits back to patches/
 
 patches-check: ## Check that the patches apply, are in saved form and are within budget
 	@scripts/patches.sh check
+
+pin: ## Move go.mod and the patches to another release (TERRAFORM_VERSION=X.Y.Z)
+	@scripts/pin.sh

@@ -82,19 +82,18 @@ digest() {
   done | git hash-object --stdin
 }
 
-# download prints the folder of Terraform $version in Go's module cache. It asks
-# from a module of its own, whose go.sum pins the releases that we support.
+# download MODULE@VERSION prints its folder in Go's module cache. It asks from a
+# module of its own, whose go.sum has every hash that this repository pins.
 download() (
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
-  cat go.sum scripts/terraform.sum >"$scratch/go.sum"
-  grep -qF "$upstream v$version h1:" "$scratch/go.sum" ||
-    say "Terraform $version is not a release that s3ha is tested on."
+  cat go.sum scripts/*.sum >"$scratch/go.sum"
   cd "$scratch" && echo 'module download' >go.mod
-  go mod download "$upstream@v$version" ||
-    fail "Could not get Terraform $version. Check TERRAFORM_VERSION, and that Go can download modules."
-  echo "$(go env GOMODCACHE)/$upstream@v$version"
+  go mod download "$1" && echo "$(go env GOMODCACHE)/$1"
 )
+
+# nested_modules GO_MOD prints the path and version of each nested module in Terraform's GO_MOD.
+nested_modules() { awk -v m=$upstream/ 'index($1, m) == 1 { print $1, $2 }' "$1"; }
 
 # import_tree SOURCE TREE copies SOURCE to the new git repository TREE, and tags
 # it "upstream". go.mod and go.sum are generated, so git does not track them.
@@ -120,7 +119,10 @@ import_tree() {
 release_tree() {
   local source
   [ ! -d "$1" ] || return 0
-  source=$(download) || exit
+  grep -qF "$upstream v$version h1:" go.sum scripts/terraform.sum ||
+    say "Terraform $version is not a release that s3ha is tested on."
+  source=$(download "$upstream@v$version") ||
+    fail "Could not get Terraform $version. Check TERRAFORM_VERSION, and that Go can download modules."
   import_tree "$source" "$1"
 }
 
@@ -148,7 +150,7 @@ restore_module() {
   while read -r path placeholder; do
     [ -f "$tree/${path#"$upstream"/}/go.mod" ] ||
       edits+=("-droprequire=$path" "-dropreplace=$path" "-exclude=$path@$placeholder")
-  done < <(awk -v m=$upstream/ 'index($1, m) == 1 { print $1, $2 }' "$tree/go.mod")
+  done < <(nested_modules "$tree/.git/upstream.mod")
   [ ${#edits[@]} -eq 0 ] || go mod edit "${edits[@]}" "$tree/go.mod"
 }
 
@@ -169,15 +171,21 @@ add_module() {
     fail "Go could not load the binary's packages. Outside its tests, s3ha may import only modules that Terraform's go.mod lists."
 }
 
-# check_versions THEIRS OURS fails if the two go.mod files differ on a module that
-# both require. The unit tests would then run on other code than the binary has.
+# differing_versions THEIRS OURS prints each module that the two go.mod files
+# require at different versions, then their version, then ours.
+differing_versions() {
+  awk -v nested=$upstream/ '
+    $1 == "require" { $1 = ""; $0 = $0 }
+    $2 !~ /^v[0-9]/ || index($1, nested) == 1 { next }
+    FILENAME == ARGV[1] { theirs[$1] = $2; next }
+    $1 in theirs && theirs[$1] != $2 { print $1, theirs[$1], $2 }' "$1" "$2"
+}
+
+# check_versions THEIRS OURS fails if any version differs, because the unit tests
+# would then run on other code than the binary has.
 check_versions() {
   local differing
-  differing=$(awk '
-    $1 == "require" { $1 = ""; $0 = $0 }
-    $2 !~ /^v[0-9]/ { next }
-    FILENAME == ARGV[1] { theirs[$1] = $2; next }
-    $1 in theirs && theirs[$1] != $2 { print "  " $1, $2 ", where Terraform has", theirs[$1] }' "$1" "$2")
+  differing=$(differing_versions "$1" "$2" | awk '{ print "  " $1, $3 ", where Terraform has", $2 }')
   [ -z "$differing" ] ||
     fail "go.mod changes versions that Terraform pins:" "$differing" \
       "Use Terraform's versions. 'go mod graph' shows which dependency asks for a newer one: choose an older release of it."

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Tests the build as its users meet it, in clones of HEAD outside this checkout.
-# With arguments, runs only those of: patches install source
+# With arguments, runs only those of: patches versions pin install source
+# The argument "backends" runs "source" with every backend that can be downloaded, which is a long compile.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 unset TERRAFORM_VERSION TERRAFORM_SRC EDIT_DIR PLATFORMS MAKEFLAGS MAKELEVEL BINARY PREFIX DESTDIR
@@ -16,7 +17,7 @@ clone() { git clone --quiet "file://$root" "$work/$1"; }
 passes() {
   local name=$1
   shift
-  "$@" >"$log" 2>&1 || fail "FAIL $name" "$(cat "$log")"
+  ("$@") >"$log" 2>&1 || fail "FAIL $name" "$(cat "$log")"
   echo "ok   $name"
 }
 
@@ -75,6 +76,43 @@ test_patches() {
     make build TERRAFORM_VERSION="$(awk '{ print $2; exit }' scripts/terraform.sum)"
 }
 
+test_versions() {
+  clone versions
+  cd "$work/versions"
+  local raised=github.com/hashicorp/terraform-plugin-go
+  go mod edit -require=$raised@v0.999.0
+  refuses "a raised version" "changes versions that Terraform pins.*$raised v0.999.0, where Terraform has v" make build
+  git checkout --quiet go.mod
+
+  printf 'package backend\nimport _ "github.com/anishathalye/porcupine"\n' >backend/leak.go
+  refuses "a test's dependency in the product" "porcupine.*only modules that Terraform's go.mod lists" make build
+}
+
+test_pin() {
+  clone pin
+  cd "$work/pin"
+  local older patch
+  older=$(awk '{ print substr($2, 2); exit }' scripts/terraform.sum)
+  refuses "a pin with no release" 'make pin TERRAFORM_VERSION=X.Y.Z' make pin
+  refuses "a pin to what is not a release" "'latest' is not a release" make pin TERRAFORM_VERSION=latest
+  refuses "a pin that cannot be downloaded" 'Could not get Terraform 1.0.999.*Nothing was changed' \
+    env GOPROXY=off make pin TERRAFORM_VERSION=1.0.999
+  passes "they change nothing" unchanged
+
+  patch=$(echo patches/9999-*)
+  sed 's/backendHTTP/backendOther/' "$root/$patch" >"$patch"
+  refuses "a pin to which a patch does not apply" "$patch does not apply.*Nothing was changed" make pin TERRAFORM_VERSION="$older"
+  git checkout --quiet patches
+  passes "it changes nothing" unchanged
+
+  passes "a pin to $older" make pin TERRAFORM_VERSION="$older"
+  passes "the series is saved on it" make patches-check
+  cp "$log" "$work/checked"
+  passes "it is the default release" grep -F "applies to Terraform $older." "$work/checked"
+  passes "a pin back" make pin TERRAFORM_VERSION="$pinned"
+  passes "it restores every file" unchanged
+}
+
 test_install() {
   clone one
   clone 'another one'
@@ -98,33 +136,37 @@ test_install() {
   passes "the unpacked binary applies" applies "$work/dist/terraform"
 }
 
-# The nested modules are not published, so each backend among them is stood in
-# for by a module that hands out the in-memory backend.
+# test_source BACKEND... builds from a tree with those real backends, and stand-ins for the rest.
 test_source() {
   clone source
   cd "$work/source"
-  local source=$work/terraform path
-  release_tree "$source"
-  refuses "a source tree without nested modules" 'not a full Terraform source tree' make build TERRAFORM_SRC="$source"
-  while read -r path; do
-    mkdir -p "$source/${path#"$upstream"/}"
-    echo "module $path" >"$source/${path#"$upstream"/}/go.mod"
-    printf 'package %s\nimport "%s"\nvar New = inmem.New\n' "${path##*/}" "$upstream/internal/backend/remote-state/inmem" \
-      >"$source/${path#"$upstream"/}/backend.go"
-  done < <(awk -v m=$upstream/ 'index($1, m) == 1 { print $1 }' "$source/go.mod")
+  local source=$work/terraform backend
+  release_tree "$work/published"
+  refuses "a source tree without nested modules" 'not a full Terraform source tree' make build TERRAFORM_SRC="$work/published"
+  passes "a full source tree" scripts/source-tree.sh "$source" "$@"
+  cp -R "$source" "$work/before"
 
-  passes "a build from a source tree" make build TERRAFORM_SRC="$source"
-  passes "the tree is not changed" tree_git "$source" diff --exit-code upstream
-  mkdir "$work/gcs"
-  printf 'terraform {\n  backend "gcs" {}\n}\n' >"$work/gcs/main.tf"
-  passes "it keeps the other backends" env -i CHECKPOINT_DISABLE=1 HOME="$work" bin/terraform -chdir="$work/gcs" init
+  passes "a build from it" make build TERRAFORM_SRC="$source"
+  passes "the tree is not changed" diff -r "$work/before" "$source"
+  passes "the build used its go.mod" cmp "$source/go.mod" .build/terraform-src/go.mod
+  go version -m bin/terraform | awk '$1 == "dep" { print $2, $3 }' >"$work/linked"
+  passes "the binary has the SDK of the azurerm backend" grep -F terraform-plugin-sdk/v2 "$work/linked"
+  passes "and only the tree's versions" check_versions "$source/go.mod" "$work/linked"
+  mkdir "$work/stack"
+  for backend in "$@"; do
+    printf 'terraform {\n  backend "%s" {\n    no_such_argument = 1\n  }\n}\n' "${backend/azure/azurerm}" >"$work/stack/main.tf"
+    refuses "the $backend backend checks its arguments" 'no_such_argument" is not expected' \
+      env -i CHECKPOINT_DISABLE=1 HOME="$work" bin/terraform -chdir="$work/stack" init -input=false -no-color
+  done
   passes "it applies with this S3 backend" applies "$PWD/bin/terraform"
 }
 
-[ $# -gt 0 ] || set -- patches install source
+[ $# -gt 0 ] || set -- patches versions pin install source
 for part in "$@"; do
   case $part in
-    patches | install | source) "test_$part" ;;
-    *) fail "usage: scripts/test-build.sh [patches] [install] [source]" ;;
+    patches | versions | pin | install) "test_$part" ;;
+    source) test_source azure gcs ;;
+    backends) test_source azure consul cos gcs kubernetes oss pg ;;
+    *) fail "usage: scripts/test-build.sh [patches] [versions] [pin] [install] [source | backends]" ;;
   esac
 done

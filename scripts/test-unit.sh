@@ -13,6 +13,6 @@ else
   echo "There is no C compiler ($compiler), so the unit tests run without -race." >&2
 fi
 # shellcheck disable=SC2086 # lists of words
-go test $race -timeout=20m $packages
+go test $race -timeout=40m $packages
 # -race leaves time for only a tenth of the simulation's seeds.
-[ -z "$race" ] || CGO_ENABLED=0 go test -timeout=20m ./remote-state-s3/internal/simulation -run 'TestSimulation$'
+[ -z "$race" ] || CGO_ENABLED=0 go test -timeout=40m ./remote-state-s3/internal/simulation -run 'TestSimulation$'

@@ -15,7 +15,7 @@ upstream_test() (
   go test -vet=off -exec=true "$@" >/dev/null
   unset TF_ACC NO_PROXY no_proxy
   export CHECKPOINT_DISABLE=1 AWS_EC2_METADATA_DISABLED=true HTTP_PROXY=127.0.0.1:0 HTTPS_PROXY=127.0.0.1:0
-  go test -vet=off -timeout=30m "$@"
+  go test -vet=off -timeout=60m "$@"
 )
 
 test_series() {

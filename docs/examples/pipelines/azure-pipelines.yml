@@ -21,7 +21,7 @@ steps:
   - task: GoTool@0
     condition: and(succeeded(), ne(variables.S3HA_CACHED, 'true'))
     inputs:
-      version: 1.26.4
+      version: 1.26.8
   - displayName: Set up s3ha
     bash: |
       set -e

@@ -20,7 +20,7 @@ import (
 // AWS SDK reads with the same meaning and precedence are left to it.
 func applyEnvironment(o object, s *Settings) {
 	primary := &s.Sites[0]
-	primary.Region = cmp.Or(primary.Region, variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"))
+	primary.Region = requireRegion(o)
 	primary.STSRegion = cmp.Or(primary.STSRegion, primary.Region)
 	checkRegions(o, s.Sites)
 
@@ -70,10 +70,16 @@ func filesOr(files []string, fallback string) []string {
 	return files
 }
 
-func checkRegions(o object, sites []Site) {
-	if sites[0].Region == "" {
+// requireRegion returns the primary's region, from the argument or the environment.
+func requireRegion(o object) string {
+	region := cmp.Or(o.string("region"), variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"))
+	if region == "" {
 		o.fail("region", "Missing region value", `Set the "region" argument, or the environment variable AWS_REGION or AWS_DEFAULT_REGION.`)
 	}
+	return region
+}
+
+func checkRegions(o object, sites []Site) {
 	if o.bool("skip_region_validation") {
 		return
 	}

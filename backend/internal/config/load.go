@@ -14,11 +14,13 @@ import (
 // DefaultWorkspaceKeyPrefix applies if workspace_key_prefix is unset.
 const DefaultWorkspaceKeyPrefix = "env:"
 
-// Validate makes the checks that do not depend on the environment. obj must
-// conform to Schema.
+// Validate makes the checks of "terraform validate". As in stock, all that it
+// asks of the environment is a region. obj must conform to Schema.
 func Validate(obj cty.Value) tfdiags.Diagnostics {
 	var diags tfdiags.Diagnostics
-	readArguments(newBlock(obj, &diags))
+	block := newBlock(obj, &diags)
+	readArguments(block)
+	requireRegion(block)
 	return diags
 }
 

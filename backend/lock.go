@@ -3,9 +3,11 @@ package backend
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
+	"github.com/hashicorp/terraform/s3ha/internal/text"
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
 )
 
@@ -42,17 +44,39 @@ func (m *Manager) Lock(info *tfstatemgr.LockInfo) (string, error) {
 
 // Unlock releases this manager's lock, after its last checkpoint. With any
 // other ID it is force-unlock.
+//
+// A release that fails is also shown as a warning, because Terraform drops the
+// error in a migration, and in many commands that are failing already.
 func (m *Manager) Unlock(id string) error {
 	m.StopCheckpoints()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.stored.call(console.Writing, "the release of the lock on", func(ctx context.Context) error {
-		if id != m.lockID || (id == "" && m.stack.Locks()) {
+	if id != m.lockID || (id == "" && m.stack.Locks()) {
+		return m.stored.call(console.Writing, releaseOf, func(ctx context.Context) error {
 			return m.stored.remote.ForceUnlock(ctx, id)
-		}
-		m.lockID = ""
-		return m.stored.remote.Unlock(ctx)
-	})
+		})
+	}
+	m.lockID = ""
+	err := m.stored.call(console.Writing, releaseOf, m.stored.remote.Unlock)
+	if err != nil {
+		m.warnUnreleased(id, err)
+	}
+	return err
+}
+
+const releaseOf = "the release of the lock on"
+
+func (m *Manager) warnUnreleased(id string, err error) {
+	if errors.Is(err, remotestate.ErrLockLost) {
+		m.stack.Console.Warn("The state lock was lost", fmt.Sprintf(
+			"The lock on %s was removed or taken over while this command ran.\n\n%s", m.stored.name, err))
+		return
+	}
+	// By now the folder may have another backend, or another workspace selected.
+	m.stack.Console.Warn("The state lock was not released", fmt.Sprintf(
+		"The lock on %s remains, and can lock the next run out. To remove it, use a role that may delete it, "+
+			"in a folder whose backend holds that state:\n  TF_WORKSPACE=%s terraform force-unlock %s\n\n%s",
+		m.stored.name, text.Word(m.workspace), text.Word(id), err))
 }
 
 func (m *Manager) withLock(operation string, f func() error) error {

@@ -23,6 +23,7 @@ require (
 	github.com/johannesboyne/gofakes3 v1.4.0
 	github.com/rogpeppe/go-internal v1.14.1
 	github.com/truora/minidyn v0.8.2
+	github.com/vmihailenco/msgpack/v5 v5.4.1
 	github.com/zclconf/go-cty v1.18.1
 	golang.org/x/mod v0.40.0
 	golang.org/x/sync v0.22.0
@@ -79,7 +80,6 @@ require (
 	github.com/oklog/run v1.1.0 // indirect
 	github.com/ryszard/goskiplist v0.0.0-20150312221310-2dfbae5fcf46 // indirect
 	github.com/spf13/afero v1.15.0 // indirect
-	github.com/vmihailenco/msgpack/v5 v5.4.1 // indirect
 	github.com/vmihailenco/tagparser/v2 v2.0.0 // indirect
 	github.com/zclconf/go-cty-yaml v1.1.0 // indirect
 	go.opentelemetry.io/auto/sdk v1.2.1 // indirect

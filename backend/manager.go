@@ -34,6 +34,8 @@ type Manager struct {
 	// adopted is the lineage and serial that working was pushed or migrated with.
 	adopted *tfstatemgr.SnapshotMeta
 	lockID  string
+	// quietIfMissing: a workspace with no state is expected, or has been reported.
+	quietIfMissing bool
 	// run is the apply that has fenced the state and not yet made its last write.
 	run *run
 }
@@ -62,6 +64,9 @@ func newManager(s *stack.Stack, workspace string) (*Manager, error) {
 }
 
 // RefreshState replaces the working state with the stored one.
+//
+// A named workspace with no state reads as empty. It does on stock too, which
+// stores an empty state for any name that it is asked to read.
 func (m *Manager) RefreshState() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -69,8 +74,30 @@ func (m *Manager) RefreshState() error {
 	if err != nil {
 		return err
 	}
+	if state == nil && m.workspace != tfbackend.DefaultStateName {
+		state = states.NewState()
+		m.warnMissing()
+	}
 	m.working, m.written, m.adopted = state, false, nil
 	return nil
+}
+
+func (m *Manager) warnMissing() {
+	if m.quietIfMissing {
+		return
+	}
+	m.quietIfMissing = true
+	m.stack.Console.Warn(fmt.Sprintf("Workspace %q has no state yet", m.workspace), fmt.Sprintf(
+		"There is no %s, so the workspace reads as empty. Its first apply creates it.\n\n"+
+			`If it should exist, check its name against "terraform workspace list" in that stack.`, m.stored.name))
+}
+
+// ExpectMissing turns off the warning that the workspace has no state, for the
+// destination of a migration.
+func (m *Manager) ExpectMissing() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.quietIfMissing = true
 }
 
 // State returns a copy of the working state, or nil if there is none.

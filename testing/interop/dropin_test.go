@@ -4,6 +4,7 @@ package interop
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"testing"
 
@@ -99,6 +100,59 @@ func TestP8RespectAndForceUnlockEachOthersLocks(t *testing.T) {
 			w.wantStored(backend, i+1)
 		}
 	})
+}
+
+// sameRelease returns s3ha built on stock's release, because Terraform refuses
+// a saved plan of any other.
+func (w *world) sameRelease() string {
+	w.t.Helper()
+	path := os.Getenv("S3HA_SAME_RELEASE")
+	if path == "" {
+		w.t.Fatal("S3HA_SAME_RELEASE is not set: run `make test-interop`")
+	}
+	return path
+}
+
+func TestP8ShareAFolderAndItsSavedPlans(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"block": nil, "flags": {"-backend-config=key=" + rig.Key}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			backend := w.Backend(rig.BothLocks)
+			backend.Args["assume_role"] = `{ role_arn = "arn:aws:iam::123456789012:role/ci", tags = { team = "web" } }`
+			if flags != nil {
+				backend.Args["key"] = ""
+			}
+			d, err := w.Stack("app", backend, growing)
+			w.check(err)
+			ours, theirs := *d, *d
+			ours.Binary, theirs.Binary = w.sameRelease(), w.path(stock)
+			for i, pair := range [][2]*rig.Dir{{&ours, &theirs}, {&theirs, &ours}} {
+				maker, taker := pair[0], pair[1]
+				w.do(maker, append([]string{"init", "-reconfigure"}, flags...)...)
+				w.do(maker, "plan", "-out=turn.tfplan", objects(i+1))
+				w.do(taker, "apply", "turn.tfplan")
+				w.do(taker, "plan", "-detailed-exitcode", objects(i+1))
+				w.wantStored(backend, i+1)
+			}
+		})
+	}
+}
+
+func TestStockRefusesAFolderAndAPlanWithAnAddedArgument(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	d, err := w.Stack("app", w.Backend(rig.FileLock), growing)
+	w.check(err)
+	d.Binary = w.sameRelease()
+	w.do(d, "init", "-backend-config=lock_ttl=30")
+	w.do(d, "plan", "-out=turn.tfplan", objects(1))
+
+	d.Binary = w.path(stock)
+	w.wantExit(d, 1, "plan", "unsupported attribute")
+	w.wantExit(d, 1, "init", "unsupported attribute")
+	w.wantExit(d, 1, "apply turn.tfplan", "saved backend configuration is invalid")
 }
 
 func TestP8SwitchBinariesInOneFolder(t *testing.T) {

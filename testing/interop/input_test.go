@@ -4,6 +4,8 @@ package interop
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -86,7 +88,7 @@ func TestP8ShareAKeyThatNeedsEscaping(t *testing.T) {
 	})
 }
 
-// From stock a plain init is enough. Only the way back needs -reconfigure.
+// A folder, unlike a saved plan, also passes between releases.
 func TestP8SwitchBinariesWithAPartialConfiguration(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -94,13 +96,74 @@ func TestP8SwitchBinariesWithAPartialConfiguration(t *testing.T) {
 	backend.Args["key"] = ""
 	d, err := w.Stack("app", backend, growing)
 	w.check(err)
-	for i, turn := range []struct {
-		binary binary
-		init   string
-	}{{stock, "init"}, {s3ha, "init"}, {stock, "init -reconfigure"}} {
-		d.Binary = w.path(turn.binary)
-		w.do(d, append(strings.Fields(turn.init), "-backend-config=key="+backend.Key)...)
+	for i, pair := range [][2]binary{{stock, s3ha}, {s3ha, stock}} {
+		d.Binary = w.path(pair[0])
+		w.do(d, "init", "-reconfigure", "-backend-config=key="+backend.Key)
+		d.Binary = w.path(pair[1])
 		w.do(d, "apply", "-auto-approve", objects(i+1))
 		w.wantStored(backend, i+1)
+	}
+}
+
+// One case for each check that stock makes without a request.
+func TestP8ValidateRefusesWhatStockRefuses(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	role := func(attrs string) string { return `{ role_arn = "arn:aws:iam::123456789012:role/ci", ` + attrs + ` }` }
+	cases := []map[string]string{
+		{"region": ""},
+		{"region": `""`},
+		{"bucket": `" "`},
+		{"key": `"/a"`},
+		{"key": `"a//b"`},
+		{"workspace_key_prefix": `"a/"`},
+		{"kms_key_id": `"no key"`},
+		{"kms_key_id": `"alias/a"`, "sse_customer_key": `"MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5MDE="`},
+		{"assume_role": `{ role_arn = "ci" }`},
+		{"assume_role": role(`duration = "1m"`)},
+		{"assume_role": role(`policy = "[]"`)},
+		{"assume_role": role(`policy_arns = ["p"]`)},
+		{"assume_role": role(`session_name = "a b"`)},
+		{"assume_role": role(`external_id = "a"`)},
+		{"assume_role": role(`source_identity = "a"`)},
+		{"assume_role_with_web_identity": role("")},
+		{"shared_credentials_file": `"a"`, "shared_credentials_files": `["a"]`},
+		{"endpoint": `"http://127.0.0.1"`},
+		{"endpoints": `{ sso = "host" }`},
+		{"iam_endpoint": `"http://a b"`},
+		{"ec2_metadata_service_endpoint": `"host"`},
+		{"ec2_metadata_service_endpoint_mode": `"IPv5"`},
+		{"force_path_style": "true"},
+		{"retry_mode": `"legacy"`},
+		{"allowed_account_ids": `["1"]`, "forbidden_account_ids": `["2"]`},
+	}
+	d := w.Dir(t.TempDir())
+	for i, args := range cases {
+		backend := w.Backend(rig.NoLock)
+		backend.Args = args
+		w.check(d.Write(fmt.Sprint(i, ".tf"), backend.RemoteState(fmt.Sprint("case", i), "default")))
+	}
+	for _, b := range []binary{stock, s3ha} {
+		d.Binary = w.path(b)
+		result, err := d.Run(w.ctx, "validate", "-json")
+		w.check(err)
+		var report struct {
+			Diagnostics []struct {
+				Severity string
+				Range    struct{ Filename string }
+			}
+		}
+		w.check(json.Unmarshal([]byte(result.Stdout), &report))
+		refused := map[string]bool{}
+		for _, diag := range report.Diagnostics {
+			if diag.Severity == "error" {
+				refused[diag.Range.Filename] = true
+			}
+		}
+		for i, args := range cases {
+			if !refused[fmt.Sprint(i, ".tf")] {
+				t.Errorf("%s accepts %v", b, args)
+			}
+		}
 	}
 }

@@ -19,7 +19,6 @@ func TestP8MoveOneBucketFromStockAndBackAfterAKill(t *testing.T) {
 	w.do(d, "apply", "-auto-approve", objects(1))
 
 	d.Binary = w.path(s3ha)
-	w.do(d, "init", "-reconfigure")
 	w.do(d, "state", "status")
 	w.do(d, "plan", "-detailed-exitcode", objects(1))
 	w.do(d, "apply", "-auto-approve", objects(2))
@@ -28,7 +27,6 @@ func TestP8MoveOneBucketFromStockAndBackAfterAKill(t *testing.T) {
 	apply.Kill()
 
 	d.Binary = w.path(stock)
-	w.do(d, "init", "-reconfigure")
 	w.do(d, "force-unlock", "-force", w.wantRefused(d, objects(2)))
 	w.do(d, "plan", "-detailed-exitcode", objects(2))
 	w.wantStored(backend, 2)

@@ -16,9 +16,16 @@ var (
 	stringMap = cty.Map(cty.String)
 )
 
-// Schema describes the backend's arguments. The stock ones keep their stock
-// types, so that what stock Terraform stored in a working directory decodes.
+// Schema describes the backend's arguments.
 func Schema() *configschema.Block {
+	schema := StockSchema()
+	maps.Copy(schema.Attributes, addedAttributes())
+	return schema
+}
+
+// StockSchema describes the arguments of Terraform's own S3 backend. Their names
+// and types must be exactly stock's, or the two cannot share a working directory.
+func StockSchema() *configschema.Block {
 	return &configschema.Block{Attributes: attributes{
 		"bucket":                 required("The bucket that holds the state."),
 		"key":                    required("The key of the default workspace's state."),
@@ -73,7 +80,12 @@ func Schema() *configschema.Block {
 		"no_proxy":               optional(cty.String, "Hosts to reach without a proxy, comma-separated."),
 		"use_fips_endpoint":      optional(cty.Bool, "Use AWS's FIPS endpoints."),
 		"use_dualstack_endpoint": optional(cty.Bool, "Use AWS's endpoints for both IPv4 and IPv6."),
+	}}
+}
 
+// addedAttributes describes the arguments that stock does not have.
+func addedAttributes() attributes {
+	return attributes{
 		"lock_id_prefix":      optional(cty.String, "What the table's LockIDs start with, in place of the bucket's name."),
 		"consistency_timeout": optional(cty.String, "How long a read waits for the state that the digest names."),
 		"persist_interval":    optional(cty.String, `The least gap between checkpoints, or "off".`),
@@ -84,7 +96,7 @@ func Schema() *configschema.Block {
 		"failover_timeout": optional(cty.String, "How long a region may make no progress before it counts as unreachable."),
 		"state_tags":       optional(stringMap, "Tags for state objects."),
 		"lock_tags":        optional(stringMap, "Tags for lock files."),
-	}}
+	}
 }
 
 func sessionAttributes() attributes {

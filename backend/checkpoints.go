@@ -75,8 +75,7 @@ func (m *Manager) checkpoint(r *run) (int, error) {
 		r.halt(err)
 		outlook = "No further resource is started."
 	}
-	advice, _ := m.rescue.keep(next.content, err)
-	m.rescue.warnOnce(err, outlook+" "+advice)
+	m.rescue.warnOnce(err, outlook+" "+m.rescue.keep(next.content, err))
 	return len(next.content), err
 }
 
@@ -113,7 +112,7 @@ func (m *Manager) finishRun() error {
 	if err != nil {
 		return err
 	}
-	record := m.record(false, r.unanswered())
+	record := m.record(false, r.unknownOutcomes())
 	deadline := time.Now().Add(lastWriteWindow)
 	for pause := time.Second; ; pause *= 2 {
 		err := m.write(next, record)
@@ -138,7 +137,8 @@ func (m *Manager) StopCheckpoints() {
 	r.halt(statemgr.ErrStopped)
 	r.writer.Stop()
 	if r.liveState() != nil {
-		_, _ = m.checkpoint(r) // it warns, and keeps a local copy
+		_, _ = m.checkpoint(r) // it warns, and keeps a local copy if it can
+		m.rescue.printUnkept()
 		return
 	}
 	fenced := m.stored.current()

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/hashicorp/terraform/internal/addrs"
 	"github.com/hashicorp/terraform/internal/configs"
 	"github.com/hashicorp/terraform/internal/plans"
+	"github.com/hashicorp/terraform/internal/providers"
 	"github.com/hashicorp/terraform/internal/states"
 	"github.com/hashicorp/terraform/internal/states/statefile"
 	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
@@ -28,6 +30,11 @@ type apply struct {
 	m    *Manager
 	live *states.SyncState
 	done func()
+	// stop is done after cancel.
+	stop   context.Context
+	cancel func()
+	// calls has the end of the latest call for each name.
+	calls map[string]func(providers.ApplyResourceChangeResponse) error
 }
 
 // startApply fences the state. The resource named "server" has a provisioner.
@@ -42,7 +49,10 @@ func (r *rig) startApply() *apply {
 	r.must(m.StartCheckpoints(&plans.Plan{Applyable: true, PriorState: prior}, config))
 	r.Cleanup(m.StopCheckpoints)
 	live := prior.DeepCopy().SyncWrapper()
-	return &apply{rig: r, m: m, live: live, done: m.hook.WatchState(live)}
+	a := &apply{rig: r, m: m, live: live, done: m.hook.WatchState(live)}
+	a.stop, a.cancel = context.WithCancel(r.Context())
+	a.calls = map[string]func(providers.ApplyResourceChangeResponse) error{}
+	return a
 }
 
 func identity(name string) terraform.HookResourceIdentity {
@@ -50,15 +60,15 @@ func identity(name string) terraform.HookResourceIdentity {
 }
 
 func (a *apply) pre(name string, action plans.Action) error {
-	_, err := a.m.hook.PreApply(identity(name), states.NotDeposed, action, cty.NilVal, cty.NilVal)
+	ended, err := a.m.hook.WatchApply(a.stop, &plans.ResourceInstanceChange{Addr: thing(name), Change: plans.Change{Action: action}})
+	a.calls[name] = ended
 	return err
 }
 
-var someObject, noObject = cty.EmptyObjectVal, cty.NullVal(cty.EmptyObject)
+var someObject, noObject, noReply = cty.EmptyObjectVal, cty.NullVal(cty.EmptyObject), cty.NilVal
 
 func (a *apply) post(name string, result cty.Value, failure error) error {
-	_, err := a.m.hook.PostApply(identity(name), states.NotDeposed, result, failure)
-	return err
+	return a.calls[name](providers.ApplyResourceChangeResponse{NewState: result, Diagnostics: tfdiags.Diagnostics{}.Append(failure)})
 }
 
 func (a *apply) create(name string) {
@@ -115,8 +125,6 @@ func (r *rig) expect(want ...string) {
 func TestOperationsAreOnRecordUntilTheStateShowsThem(t *testing.T) {
 	r := newRig(t)
 	a := r.startApply()
-	r.must(a.pre("idle", plans.NoOp))
-	r.must(a.pre("data", plans.Read))
 	r.must(a.pre("a", plans.Create))
 	r.must(a.pre("server", plans.Create))
 	r.expect("open", "create a", "create server")
@@ -128,11 +136,14 @@ func TestOperationsAreOnRecordUntilTheStateShowsThem(t *testing.T) {
 	put(a.live, "server", "new")
 	a.checkpoint()
 	r.expect("open", "a=new", "server=new tainted")
+	r.must(a.post("a", someObject, nil))
 	r.must(a.post("server", someObject, nil))
 	r.expect("open", "a=new", "server=new")
 
-	a.m.hook.Stopping()
-	r.must(a.pre("late", plans.Create))
+	a.cancel()
+	if a.pre("late", plans.Create) == nil {
+		t.Error("a call was made after the cancel")
+	}
 	a.checkpoint()
 	r.expect("open", "a=new", "server=new")
 	r.must(a.finish())
@@ -174,28 +185,49 @@ func TestDeleteOfDeposedObjectBesideAnUpdate(t *testing.T) {
 	r.expect("open", "a=old", "update a")
 }
 
-func TestFailedActionEndsOnlyWhatItPrevents(t *testing.T) {
-	r := newRig(t)
-	a := r.startApply()
-	for name, event := range map[string]configs.ActionTriggerEvent{"a": configs.BeforeCreate, "b": configs.AfterCreate} {
-		r.must(a.pre(name, plans.Create))
-		trigger := &plans.ResourceActionTrigger{TriggeringResourceAddr: thing(name), ActionTriggerEvent: event}
-		_, err := a.m.hook.CompleteAction(terraform.HookActionIdentity{ActionTrigger: trigger}, errors.New("failed"))
-		r.must(err)
+func TestWhatAnEndedCallLeavesOnRecord(t *testing.T) {
+	failure := errors.New("Plugin did not respond") // The words must not matter.
+	for name, c := range map[string]struct {
+		action            plans.Action
+		result            cty.Value
+		failure           error
+		cancelled, stored bool
+		want              []string
+	}{
+		"failed create":                  {action: plans.Create, result: noObject, failure: failure},
+		"cancelled create":               {action: plans.Create, result: noObject, failure: failure, cancelled: true, want: []string{"create a"}},
+		"cancelled create with a result": {action: plans.Create, result: someObject, failure: failure, cancelled: true, stored: true, want: []string{"a=new"}},
+		"crashed create":                 {action: plans.Create, result: noReply, failure: failure, want: []string{"create a"}},
+		"create that Core discards":      {action: plans.Create, result: someObject, want: []string{"create a"}},
+		"create that returns nothing":    {action: plans.Create, result: noObject, want: []string{"create a"}},
+		"failed update":                  {action: plans.Update, result: someObject, failure: failure},
+		"cancelled update":               {action: plans.Update, result: someObject, failure: failure, cancelled: true, want: []string{"update a"}},
+		"delete that outlasts a cancel":  {action: plans.Delete, result: noObject, cancelled: true},
+		"crashed delete":                 {action: plans.Delete, result: noReply, failure: failure, want: []string{"delete a"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newRig(t).startApply()
+			a.must(a.pre("a", c.action))
+			if c.cancelled {
+				a.cancel()
+			}
+			if c.stored {
+				put(a.live, "a", "new")
+			}
+			a.must(a.post("a", c.result, c.failure))
+			a.expect(append(c.want, "open")...)
+			a.must(a.finish())
+			a.expect(c.want...)
+		})
 	}
-	a.checkpoint()
-	r.expect("open", "create b")
 }
 
 func TestUnansweredCreateStaysOnRecordUntilImported(t *testing.T) {
 	r := newRig(t)
 	a := r.startApply()
-	crash := tfdiags.Sourceless(tfdiags.Error, "Plugin did not respond", "It crashed.")
-	other := tfdiags.Sourceless(tfdiags.Error, "Invalid name", "See Plugin error codes.")
-	for name, diags := range map[string]tfdiags.Diagnostics{"a": {crash}, "b": {other, crash}, "refused": {other}} {
-		r.must(a.pre(name, plans.Create))
-		r.must(a.post(name, noObject, diags.Err()))
-	}
+	r.must(a.pre("a", plans.Create))
+	r.must(a.post("a", noReply, errors.New("crashed")))
+	r.must(a.pre("b", plans.Create)) // Core never ends this one.
 	r.must(a.finish())
 	r.expect("create a", "create b")
 
@@ -273,6 +305,9 @@ func TestFailedCheckpoint(t *testing.T) {
 			}
 			if a.pre("b", plans.Create) == nil {
 				t.Error("new work started after a failed save")
+			}
+			if _, err := a.m.hook.PreApply(identity("c"), states.NotDeposed, plans.Delete, someObject, noObject); err == nil {
+				t.Error("a destroy's provisioners may start after a failed save")
 			}
 
 			err := a.finish()

@@ -1,16 +1,14 @@
 package backend
 
 import (
+	"context"
 	"fmt"
-	"reflect"
-	"regexp"
 	"sync"
 	"sync/atomic"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/hashicorp/terraform/internal/addrs"
-	"github.com/hashicorp/terraform/internal/configs"
 	"github.com/hashicorp/terraform/internal/plans"
 	"github.com/hashicorp/terraform/internal/providers"
 	"github.com/hashicorp/terraform/internal/states"
@@ -19,7 +17,7 @@ import (
 )
 
 // Hook tells a run what Terraform Core does. It comes before every other hook,
-// so that it can hold back a "complete" line. Without a run it notes only imports.
+// so that it can hold back a "Creating..." line. Without a run it notes only imports.
 //
 // It always returns HookActionContinue, because only an error stops work.
 type Hook struct {
@@ -44,44 +42,43 @@ var actions = map[plans.Action]statemgr.Action{
 	plans.Create: statemgr.Create, plans.Update: statemgr.Update, plans.Delete: statemgr.Delete,
 }
 
-// PreApply puts an operation on record. Core has split each replacement into a
-// create and a delete by now.
+// PreApply refuses a change once no more work may start, so that the
+// provisioners and actions which precede its call do not run either.
 func (h *Hook) PreApply(id terraform.HookResourceIdentity, _ addrs.DeposedKey, planned plans.Action, _, _ cty.Value) (terraform.HookAction, error) {
 	r := h.run.Load()
 	action, changes := actions[planned]
 	if r == nil || !changes {
 		return proceed, nil
 	}
-	err := r.mayStart()
-	if err == nil && r.depart(id.Addr, action) {
-		if err = r.changed(); err != nil {
-			r.conclude(id.Addr, action == statemgr.Delete, false)
-		}
-	}
-	if err != nil {
-		return proceed, fmt.Errorf("the %s of %s was not started: %w", action, id.Addr, err)
+	if err := r.mayStart(); err != nil {
+		return proceed, notStarted(action, id.Addr, err)
 	}
 	return proceed, nil
 }
 
-// unanswered matches the summaries that Terraform gives to a failed call to a
-// plugin, which may or may not have done its work.
-var unanswered = regexp.MustCompile(`(?m)^(- )?(Plugin did not respond|Request cancelled|Plugin error)\b`)
-
-// PostApply takes an operation off the record. Its result is in the live state already.
-func (h *Hook) PostApply(id terraform.HookResourceIdentity, _ addrs.DeposedKey, result cty.Value, failure error) (terraform.HookAction, error) {
+// WatchApply puts a call to a provider on record, or refuses it. Core has split
+// each replacement into a create and a delete by now. It calls ended once the
+// result is in the live state, and stop is done once the run is cancelled.
+func (h *Hook) WatchApply(stop context.Context, change *plans.ResourceInstanceChange) (ended func(providers.ApplyResourceChangeResponse) error, err error) {
 	r := h.run.Load()
 	if r == nil {
-		return proceed, nil
+		return func(providers.ApplyResourceChangeResponse) error { return nil }, nil
 	}
-	deleted := failure == nil && result.IsNull()
-	if !r.conclude(id.Addr, deleted, failure != nil && unanswered.MatchString(failure.Error())) {
-		return proceed, nil
+	action := actions[change.Action]
+	f, err := r.begin(stop, change.Addr, action)
+	if err != nil {
+		return nil, notStarted(action, change.Addr, err)
 	}
-	if err := r.changed(); err != nil {
-		return proceed, fmt.Errorf("the outcome for %s is not stored yet: %w", id.Addr, err)
-	}
-	return proceed, nil
+	return func(reply providers.ApplyResourceChangeResponse) error {
+		if err := r.end(f, reply, stop.Err() != nil); err != nil {
+			return fmt.Errorf("the outcome for %s is not stored yet: %w", change.Addr, err)
+		}
+		return nil
+	}, nil
+}
+
+func notStarted(action statemgr.Action, addr addrs.AbsResourceInstance, reason error) error {
+	return fmt.Errorf("the %s of %s was not started: %w", action, addr, reason)
 }
 
 // PreProvisionInstance is the only sign that a new object is in the live state
@@ -99,26 +96,6 @@ func (h *Hook) StartAction(terraform.HookActionIdentity) (terraform.HookAction, 
 	return h.PostStateUpdate(nil)
 }
 
-// CompleteAction drops an operation that a failed action keeps from starting.
-// No PostApply follows then.
-func (h *Hook) CompleteAction(id terraform.HookActionIdentity, failure error) (terraform.HookAction, error) {
-	r := h.run.Load()
-	trigger, ok := id.ActionTrigger.(*plans.ResourceActionTrigger)
-	if r != nil && failure != nil && ok && prevents(trigger) && r.conclude(trigger.TriggeringResourceAddr, false, false) {
-		r.writer.Changed()
-	}
-	return proceed, nil
-}
-
-// prevents reports whether the provider is certain not to be called if the
-// action fails. A destroy may go on regardless, as may anything under
-// on_failure, whose field Terraform 1.15 does not have.
-func prevents(trigger *plans.ResourceActionTrigger) bool {
-	onFailure := reflect.ValueOf(*trigger).FieldByName("ActionOnFailure")
-	event := trigger.TriggerEvent()
-	return (event == configs.BeforeCreate || event == configs.BeforeUpdate) && (!onFailure.IsValid() || onFailure.IsZero())
-}
-
 // PostStateUpdate runs under the state's lock, so it must never wait.
 func (h *Hook) PostStateUpdate(*states.State) (terraform.HookAction, error) {
 	if r := h.run.Load(); r != nil {
@@ -127,10 +104,9 @@ func (h *Hook) PostStateUpdate(*states.State) (terraform.HookAction, error) {
 	return proceed, nil
 }
 
-// Stopping says that Core calls no further provider, whatever it announces.
+// Stopping says that the run is cancelled, so a kill may be near.
 func (h *Hook) Stopping() {
 	if r := h.run.Load(); r != nil {
-		r.stopping.Store(true)
 		r.writer.Hurry()
 	}
 }

@@ -1,12 +1,16 @@
 package backend
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/hashicorp/terraform/internal/addrs"
 	"github.com/hashicorp/terraform/internal/configs"
+	"github.com/hashicorp/terraform/internal/providers"
 	"github.com/hashicorp/terraform/internal/states"
 	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
@@ -23,14 +27,13 @@ type run struct {
 	writer      *statemgr.Writer
 	synchronous bool
 	// lost returns an error once it is no longer safe to start work.
-	lost     func() error
-	stopping atomic.Bool
+	lost func() error
 
 	// mu may be taken under the live state's lock, but not the other way round.
 	mu      sync.Mutex
 	live    *states.SyncState // nil before the walk
-	flights []flight
-	// unknown holds the operations that ended without an answer.
+	flights []*flight
+	// unknown holds the operations that have ended, and may have done more than the state shows.
 	unknown []statemgr.Operation
 	halted  error
 }
@@ -51,7 +54,8 @@ func (r *run) endWalk() {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// What Core announced and never concluded has not reached a provider, or has failed.
+	// Core does not end a call whose result it could not put in the state.
+	r.unknown = append(r.unknown, settle(last, r.prior, r.flights)...)
 	r.live, r.flights = last.SyncWrapper(), nil
 }
 
@@ -68,11 +72,15 @@ func (r *run) snapshot() (*states.State, []statemgr.Operation) {
 	if live == nil {
 		return nil, nil
 	}
-	// Core stores a result before it concludes the operation. With both copied
-	// under the state's lock, each operation shows in at least one of them.
+	// Core stores a result before it ends the call. With both copied under the
+	// state's lock, each operation shows in at least one of them.
 	state := live.Lock().DeepCopy()
 	r.mu.Lock()
-	flights, unknown := slices.Clone(r.flights), slices.Clone(r.unknown)
+	unknown := slices.Clone(r.unknown)
+	flights := make([]*flight, len(r.flights))
+	for i, f := range r.flights {
+		flights[i] = new(*f)
+	}
 	r.mu.Unlock()
 	live.Unlock()
 
@@ -80,63 +88,84 @@ func (r *run) snapshot() (*states.State, []statemgr.Operation) {
 	return state, append(unknown, settle(state, r.prior, flights)...)
 }
 
-func (r *run) unanswered() []statemgr.Operation {
+func (r *run) unknownOutcomes() []statemgr.Operation {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.unknown)
 }
 
-// depart puts an operation on record, unless Core is about to refuse it.
-func (r *run) depart(addr addrs.AbsResourceInstance, action statemgr.Action) bool {
-	live := r.liveState()
-	if live == nil || r.stopping.Load() {
-		return false
-	}
-	f := flight{Operation: statemgr.Operation{Address: addr.String(), Action: action}, addr: addr}
+var errCancelled = errors.New("the run was cancelled")
+
+// begin puts an operation on record. After an error it must not be sent.
+func (r *run) begin(stop context.Context, addr addrs.AbsResourceInstance, action statemgr.Action) (*flight, error) {
+	f := &flight{Operation: statemgr.Operation{Address: addr.String(), Action: action}, addr: addr}
 	if action == statemgr.Create {
-		instance := live.ResourceInstance(addr)
+		instance := r.liveState().ResourceInstance(addr)
 		f.provisioned = hasCreateProvisioners(r.config, addr)
 		f.replaces = newlyDeposed(instance, r.prior.ResourceInstance(addr))
 		f.occupied = instance.HasCurrent()
 	}
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.flights = append(r.flights, f)
-	return true
+	r.mu.Unlock()
+
+	// The checks come last, so that a halt or a cancel during the save is seen,
+	// and a checkpoint that follows a halt has every operation that got past it.
+	err := r.changed()
+	if err == nil {
+		err = r.mayStart()
+	}
+	if err == nil && stop.Err() != nil {
+		err = errCancelled
+	}
+	if err != nil {
+		r.remove(f, false)
+		r.writer.Changed()
+		return nil, err
+	}
+	return f, nil
+}
+
+// end takes an operation off the record, unless it may have done more than the
+// live state shows.
+func (r *run) end(f *flight, reply providers.ApplyResourceChangeResponse, cancelled bool) error {
+	failed := reply.Diagnostics.HasErrors()
+	// A plugin that crashed or was killed gives no value, not even a null one.
+	answered := reply.NewState.Type() != cty.NilType
+	// A cancelled provider stops waiting for its request, which may still land.
+	// It then returns an error like any other.
+	unknown := !answered || (failed && cancelled)
+
+	if f.Action == statemgr.Create {
+		if reply.NewState.IsNull() {
+			unknown = unknown || !failed
+		} else {
+			// Core discards an object that does not fit its schema.
+			unknown = f.newObject(r.liveState().ResourceInstance(f.addr)) == nil
+		}
+	}
+	r.remove(f, unknown)
+	return r.changed()
+}
+
+func (r *run) remove(f *flight, unknown bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.flights = slices.DeleteFunc(r.flights, func(other *flight) bool { return other == f })
+	if unknown {
+		r.unknown = append(r.unknown, f.Operation)
+	}
 }
 
 // provisioning notes that the object at addr is the new one.
 func (r *run) provisioning(addr addrs.AbsResourceInstance) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for i, f := range r.flights {
+	for _, f := range r.flights {
 		if f.addr.Equal(addr) {
-			r.flights[i].occupied = false
+			f.occupied = false
 		}
 	}
-}
-
-// conclude ends an operation on addr, and reports whether there was one. Core
-// does not say which it means, and a deposed object's delete may be in flight
-// beside a change to the current one: deleted tells them apart.
-func (r *run) conclude(addr addrs.AbsResourceInstance, deleted, unanswered bool) bool {
-	address := addr.String()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	i := slices.IndexFunc(r.flights, func(f flight) bool {
-		return f.Address == address && (f.Action == statemgr.Delete) == deleted
-	})
-	if i < 0 && !deleted { // a delete that failed
-		i = slices.IndexFunc(r.flights, func(f flight) bool { return f.Address == address })
-	}
-	if i < 0 {
-		return false
-	}
-	if unanswered {
-		r.unknown = append(r.unknown, r.flights[i].Operation)
-	}
-	r.flights = slices.Delete(r.flights, i, i+1)
-	return true
 }
 
 // changed asks for a checkpoint. If checkpoints are synchronous it waits for

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
 
-// flight is a call to a provider that Terraform has announced and not concluded.
+// flight is a call to a provider that Terraform has begun and not ended.
 type flight struct {
 	statemgr.Operation
 	addr addrs.AbsResourceInstance
@@ -22,14 +22,18 @@ type flight struct {
 // settle turns a copy of a running apply's state into one that is safe to
 // resume from, and returns the operations whose outcome it does not show.
 // prior is the state that the apply began with.
-func settle(state, prior *states.State, flights []flight) []statemgr.Operation {
+func settle(state, prior *states.State, flights []*flight) []statemgr.Operation {
 	var open []statemgr.Operation
 	for _, f := range flights {
-		object := f.created(state)
-		if object == nil {
+		instance := state.ResourceInstance(f.addr)
+		if instance.HasCurrent() && f.Action == statemgr.Create && instance.Current.Status != states.ObjectReady {
+			// In Terraform 1.16 the object of a failed create has no status for a moment, and cannot be encoded.
+			instance.Current.Status = states.ObjectTainted
+		}
+		object := f.newObject(instance)
+		if object == nil || f.occupied {
 			open = append(open, f.Operation)
-		} else if f.provisioned || object.Status != states.ObjectReady {
-			// In Terraform 1.16.0 the object of a failed create has no status for a moment, and cannot be encoded.
+		} else if f.provisioned {
 			object.Status = states.ObjectTainted
 		}
 	}
@@ -37,10 +41,10 @@ func settle(state, prior *states.State, flights []flight) []statemgr.Operation {
 	return open
 }
 
-// created returns the object that f has added to state, or nil.
-func (f flight) created(state *states.State) *states.ResourceInstanceObjectSrc {
-	instance := state.ResourceInstance(f.addr)
-	if f.Action != statemgr.Create || f.occupied || instance == nil {
+// newObject returns the object that f has added to instance, or nil. While f is
+// occupied it may return the old one.
+func (f *flight) newObject(instance *states.ResourceInstance) *states.ResourceInstanceObjectSrc {
+	if f.Action != statemgr.Create || instance == nil {
 		return nil
 	}
 	if f.replaces != states.NotDeposed && !instance.HasDeposed(f.replaces) {

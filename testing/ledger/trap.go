@@ -26,6 +26,19 @@ const (
 	Hang Effect = "hang"
 	// Fail makes the operation return an error.
 	Fail Effect = "fail"
+	// Abandon is Block, except that an interrupt gives ErrAbandoned.
+	Abandon Effect = "abandon"
+	// Crash is Hang, except that a release gives ErrCrash.
+	Crash Effect = "crash"
+)
+
+var (
+	// ErrAbandoned tells the provider to return an error and no result, even if
+	// the change was made. A real one does so when it is cancelled before its
+	// cloud has replied.
+	ErrAbandoned = errors.New("gave up waiting for the reply")
+	// ErrCrash tells the provider to exit without replying.
+	ErrCrash = errors.New("told to crash")
 )
 
 // Trap catches one kind of operation on the objects of one name, until released.
@@ -112,13 +125,20 @@ func (l *Ledger) spring(ctx context.Context, e Entry, after bool) error {
 	if t.Effect == Fail {
 		return fmt.Errorf("the %s of %q was told to fail", e.Op, e.Name)
 	}
-	if t.Effect == Hang {
+	if t.Effect == Hang || t.Effect == Crash {
 		ctx = context.WithoutCancel(ctx)
 	}
 	if err := os.WriteFile(l.heldFile(e.Op, e.Name), nil, 0o600); err != nil {
 		return err
 	}
-	return waitFile(ctx, path, false)
+	err = waitFile(ctx, path, false)
+	switch {
+	case t.Effect == Abandon && err != nil:
+		return fmt.Errorf("%w: %w", ErrAbandoned, err)
+	case t.Effect == Crash && err == nil:
+		return ErrCrash
+	}
+	return err
 }
 
 // waitFile waits until path's presence is as wanted.

@@ -24,6 +24,7 @@ var actions = map[string]func(*session, []string){
 
 	"start":   (*session).start,
 	"sigint":  (*session).sigint,
+	"sigterm": (*session).sigterm,
 	"sigkill": (*session).sigkill,
 
 	"trap":    (*session).trap,

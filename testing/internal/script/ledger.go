@@ -24,7 +24,7 @@ func (s *session) trap(args []string) {
 	var flags flag.FlagSet
 	after := flags.Bool("after", false, "")
 	args = s.parse(&flags, args, "EFFECT OP NAME")
-	effect := oneOf(s, args[0], ledger.Block, ledger.Hang, ledger.Fail)
+	effect := oneOf(s, args[0], ledger.Block, ledger.Hang, ledger.Fail, ledger.Abandon, ledger.Crash)
 	s.Check(s.rig.Ledger.Set(ledger.Trap{Effect: effect, Op: s.op(args[1]), Name: args[2], After: *after}))
 }
 

@@ -3,6 +3,8 @@ package provider
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"os"
 	"strings"
 	"time"
 
@@ -92,7 +94,7 @@ func (r *objectResource) Delete(ctx context.Context, req resource.DeleteRequest,
 	r.change(ctx, ledger.Delete, m, &resp.Diagnostics)
 }
 
-// change reports whether the change was made, which it can be despite an error.
+// change reports whether the change is known to be made, which it can be despite an error.
 func (r *objectResource) change(ctx context.Context, op ledger.Op, m objectModel, diags *diag.Diagnostics) bool {
 	if !m.Delay.IsNull() {
 		delay, err := time.ParseDuration(m.Delay.ValueString())
@@ -113,10 +115,13 @@ func (r *objectResource) change(ctx context.Context, op ledger.Op, m objectModel
 		Value:      m.Value.ValueStringPointer(),
 		Generation: m.Generation.ValueInt64Pointer(),
 	}})
+	if errors.Is(err, ledger.ErrCrash) {
+		os.Exit(2)
+	}
 	if err != nil {
 		diags.AddError("Cannot "+string(op)+" the object", err.Error())
 	}
-	return made
+	return made && !errors.Is(err, ledger.ErrAbandoned)
 }
 
 func (r *objectResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {

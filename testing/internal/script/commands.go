@@ -56,6 +56,7 @@ var actions = map[string]func(*session, []string){
 var runs = map[string]func(*session, []string) error{
 	"terraform": (*session).terraform,
 	"finish":    (*session).finish,
+	"sweep":     (*session).sweep,
 }
 
 // checks return an error that says what is not so. They can be negated and

@@ -41,10 +41,11 @@ func (s *session) wait(p *proc.Process) error {
 	s.exitCode = result.ExitCode
 	fmt.Fprint(s.Stdout(), result.Stdout)
 	fmt.Fprint(s.Stderr(), result.Stderr)
-	s.Check(err)
 	if crash.MatchString(result.Stderr) {
-		s.Fatalf("terraform crashed")
+		err = errors.New("terraform crashed")
 	}
+	s.outcome.Crashed = err != nil
+	s.Check(err)
 	return unless(result.ExitCode == 0, "terraform failed with exit code %d", result.ExitCode)
 }
 

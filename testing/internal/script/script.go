@@ -4,6 +4,7 @@
 package script
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -29,46 +30,86 @@ const patience = 2 * time.Minute
 // Run runs every dir/TOPIC/NAME.txtar, as the parallel subtest TOPIC/lock=TYPE/NAME.
 // The variables of a "# with:" line follow the lock type in that name.
 func Run(t *testing.T, dir string) {
+	cases, err := Cases(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	groups := map[string][]Case{}
+	for _, c := range cases {
+		name := c.Topic() + "/" + c.Variant()
+		groups[name] = append(groups[name], c)
+	}
+	for name, group := range groups {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			params := group[0].params(Options{}, nil)
+			for _, c := range group[1:] {
+				params.Files = append(params.Files, c.File)
+			}
+			testscript.Run(t, params)
+		})
+	}
+}
+
+// Case is a script with one of its lock types and one of its "# with:" lines.
+type Case struct {
+	File      string
+	Lock      rig.Lock
+	Variables []string
+}
+
+// Cases returns the cases of every dir/TOPIC/NAME.txtar.
+func Cases(dir string) ([]Case, error) {
 	files, err := filepath.Glob(filepath.Join(dir, "*", "*.txtar"))
-	if err != nil || len(files) == 0 {
-		t.Fatalf("no scripts under %s (error: %v)", dir, err)
+	if err != nil {
+		return nil, err
 	}
-	type group struct {
-		topic     string
-		lock      rig.Lock
-		variables string
+	if len(files) == 0 {
+		return nil, fmt.Errorf("no scripts under %s", dir)
 	}
-	groups := map[group][]string{}
+	var cases []Case
 	for _, file := range files {
 		data, err := os.ReadFile(file)
 		if err != nil {
-			t.Fatal(err)
+			return nil, err
 		}
 		locks, err := lockTypes(data)
 		if err != nil {
-			t.Fatalf("%s: %v", file, err)
+			return nil, fmt.Errorf("%s: %w", file, err)
 		}
 		for _, lock := range locks {
 			for _, variables := range variants(data) {
-				g := group{filepath.Base(filepath.Dir(file)), lock, variables}
-				groups[g] = append(groups[g], file)
+				cases = append(cases, Case{File: file, Lock: lock, Variables: strings.Fields(variables)})
 			}
 		}
 	}
-	for g, files := range groups {
-		variables := strings.Fields(g.variables)
-		name := append([]string{fmt.Sprintf("%s/lock=%s", g.topic, g.lock)}, variables...)
-		t.Run(strings.Join(name, ","), func(t *testing.T) {
-			t.Parallel()
-			testscript.Run(t, testscript.Params{
-				Files:               files,
-				Cmds:                commands(),
-				RequireExplicitExec: true,
-				RequireUniqueNames:  true,
-				Setup:               func(env *testscript.Env) error { return setUp(t, env, g.lock, variables) },
-				Condition:           func(name string) (bool, error) { return condition(g.lock, variables, name) },
-			})
-		})
+	return cases, nil
+}
+
+// Topic is the name of the script's folder.
+func (c Case) Topic() string { return filepath.Base(filepath.Dir(c.File)) }
+
+// Script names the script as TOPIC/NAME.
+func (c Case) Script() string {
+	return c.Topic() + "/" + strings.TrimSuffix(filepath.Base(c.File), ".txtar")
+}
+
+// Variant tells the cases of one script apart: "lock=TYPE", then the variables.
+func (c Case) Variant() string {
+	return strings.Join(append([]string{"lock=" + string(c.Lock)}, c.Variables...), ",")
+}
+
+// params sets testscript up for the case. If outcome is not nil, it receives what the session saw.
+func (c Case) params(options Options, outcome *Outcome) testscript.Params {
+	return testscript.Params{
+		Files:               []string{c.File},
+		Cmds:                commands(),
+		RequireExplicitExec: true,
+		RequireUniqueNames:  true,
+		Setup: func(env *testscript.Env) error {
+			return c.setUp(env, options, cmp.Or(outcome, &Outcome{}))
+		},
+		Condition: func(name string) (bool, error) { return c.condition(options, name) },
 	}
 }
 
@@ -106,19 +147,21 @@ func lockTypes(script []byte) ([]rig.Lock, error) {
 	return locks, nil
 }
 
-func condition(lock rig.Lock, variables []string, name string) (bool, error) {
+func (c Case) condition(options Options, name string) (bool, error) {
 	if strings.Contains(name, "=") {
-		return slices.Contains(variables, name), nil
+		return slices.Contains(c.Variables, name), nil
 	}
 	switch name {
 	case "lockfile":
-		return lock.UsesFile(), nil
+		return c.Lock.UsesFile(), nil
 	case "table":
-		return lock.UsesTable(), nil
+		return c.Lock.UsesTable(), nil
 	case "locking":
-		return lock != rig.NoLock, nil
+		return c.Lock != rig.NoLock, nil
+	case "stock":
+		return options.ExpectStock, nil
 	}
-	return false, errors.New("want lockfile, table, locking or NAME=VALUE")
+	return false, errors.New("want lockfile, table, locking, stock or NAME=VALUE")
 }
 
 // session is the world of one running script.
@@ -126,6 +169,9 @@ type session struct {
 	*testscript.TestScript
 	rig  *rig.Rig
 	lock rig.Lock
+
+	options Options
+	outcome *Outcome
 
 	env      map[string]string // of Terraform, apart from the script's own variables
 	answer   string            // the next run's standard input
@@ -139,19 +185,20 @@ type session struct {
 
 type sessionKey struct{}
 
-func setUp(t *testing.T, env *testscript.Env, lock rig.Lock, variables []string) error {
-	env.Vars = append(env.Vars, variables...)
+func (c Case) setUp(env *testscript.Env, options Options, outcome *Outcome) error {
+	env.Vars = append(env.Vars, c.Variables...)
 	r, err := rig.New(3)
 	if err != nil {
 		return err
 	}
 	env.Defer(func() {
 		if err := r.Close(); err != nil {
-			t.Error(err)
+			env.T().Fatal(err)
 		}
 	})
+	r.Terraform = cmp.Or(options.Terraform, r.Terraform)
 	env.Values[sessionKey{}] = &session{
-		rig: r, lock: lock, env: r.Env(),
+		rig: r, lock: c.Lock, options: options, outcome: outcome, env: r.Env(),
 		faults: map[string]*region.Fault{}, links: map[string]*region.Link{}, jobs: map[string]*proc.Process{},
 	}
 	for _, site := range r.Sites {

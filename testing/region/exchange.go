@@ -73,7 +73,15 @@ func (x *exchange) record() {
 
 // run returns the reply, or false if the connection is to be reset without one.
 func (x *exchange) run() (reply, bool) {
-	if x.outage() == Up && len(x.cloud.strike(x.req, true)) > 0 {
+	if x.outage() == Up {
+		x.faults = x.cloud.strike(x.req, true)
+	}
+	if f := x.first(func(a Action) bool { return a.FailUpload != Error{} }); f != nil {
+		rep := x.fail(f.rule.Action.FailUpload)
+		rep.header.Set("Connection", "close")
+		return rep, true
+	}
+	if len(x.faults) > 0 {
 		n, _ := io.CopyN(io.Discard, x.r.Body, x.r.ContentLength/2) // the reset follows either way
 		x.req.BodySize = max(x.req.BodySize, int(n))
 		return reply{}, false
@@ -98,6 +106,11 @@ func (x *exchange) run() (reply, bool) {
 		return x.unlessDown(x.fail(f.rule.Action.Fail))
 	}
 
+	if f := x.first(func(a Action) bool { return a.Impostor != "" }); f != nil {
+		header := http.Header{"Content-Type": {f.rule.Action.Impostor}}
+		return reply{status: http.StatusOK, header: header, body: []byte("Please sign in"), foreign: true}, true
+	}
+
 	var rep reply
 	var outage Outage
 	x.cloud.update(func() {
@@ -106,6 +119,9 @@ func (x *exchange) run() (reply, bool) {
 		}
 		if x.cloud.expired[x.req.AccessKey] {
 			act = x.refuse(expiredToken(x.req.Service))
+		}
+		if e := x.checkSigningTime(); e != (Error{}) {
+			act = x.refuse(e)
 		}
 		rep = act()
 		x.req.Served = true
@@ -176,7 +192,17 @@ func (x *exchange) send(rep reply) bool {
 	for name, values := range rep.header {
 		header[name] = values
 	}
-	header.Set(requestIDHeader(x.req.Service), strconv.Itoa(x.req.Seq))
+	if !rep.foreign {
+		header.Set(requestIDHeader(x.req.Service), strconv.Itoa(x.req.Seq))
+	}
+	for _, f := range x.faults {
+		header.Del(f.rule.Action.OmitHeader)
+	}
+	if f := x.first(func(a Action) bool { return a.Declare > 0 }); f != nil && rep.status < http.StatusMultipleChoices {
+		header.Set("Content-Length", strconv.FormatInt(f.rule.Action.Declare, 10))
+		x.w.WriteHeader(rep.status)
+		return x.write(rep.body)
+	}
 	if f := x.first(func(a Action) bool { return a.Inflate > 0 }); f != nil && rep.status == http.StatusOK {
 		return x.sendInflated(rep.body, f.rule.Action.Inflate)
 	}

@@ -23,13 +23,15 @@ type Rule struct {
 // the client needs Drop as well to mean "killed before the request", and an After that kills it
 // needs DropReply unless it waits for the death.
 type Action struct {
-	CutUpload bool          // reset the connection halfway through the request's body; Match.Func sees no S3 body
-	Delay     time.Duration // added latency
-	Before    func(Request) // runs before the commit, and may block
-	Hold      bool          // wait for Fault.Release, then go on, even if the client gave up or died
-	Hang      bool          // never commit or answer; reset the connection on Fault.Release
-	Drop      bool          // reset the connection without committing
-	Fail      Error         // answer with this error without committing
+	CutUpload  bool          // reset the connection halfway through the request's body; Match.Func sees no S3 body
+	FailUpload Error         // answer with this error before reading an S3 body, and close the connection
+	Delay      time.Duration // added latency
+	Before     func(Request) // runs before the commit, and may block
+	Hold       bool          // wait for Fault.Release, then go on, even if the client gave up or died
+	Hang       bool          // never commit or answer; reset the connection on Fault.Release
+	Drop       bool          // reset the connection without committing
+	Fail       Error         // answer with this error without committing
+	Impostor   string        // answer 200 with this content type, a short page and no header of AWS's, without committing
 
 	// Here the service commits, reads or refuses.
 
@@ -37,10 +39,14 @@ type Action struct {
 	HoldReply   bool          // wait for Fault.Release before replying
 	DropReply   bool          // reset the connection in place of replying
 	FailReply   Error         // answer with this error in place of the real reply
+	OmitHeader  string        // leave this header out of the reply
+	Declare     int64         // give a successful reply this Content-Length, and close the connection after its real body
 	Inflate     int64         // pad a 200 reply's body with spaces to this size, without holding them in memory
 	Midway      func(Request) // runs when half of the reply's body is sent, as to replace an object during a read
 	CutDownload bool          // reset the connection halfway through the reply's body
 }
+
+func (a Action) stopsUpload() bool { return a.CutUpload || a.FailUpload != Error{} }
 
 // Error is an AWS error, sent in the format of the request's service. The zero Error is none.
 type Error struct {
@@ -112,7 +118,7 @@ func (c *Cloud) strike(r Request, cutUpload bool) []*Fault {
 	faults := slices.Clone(c.faults)
 	c.mu.Unlock()
 	faults = slices.DeleteFunc(faults, func(f *Fault) bool {
-		return f.rule.Action.CutUpload != cutUpload || !f.rule.Match.matches(r)
+		return f.rule.Action.stopsUpload() != cutUpload || !f.rule.Match.matches(r)
 	})
 	if len(faults) == 0 {
 		return nil

@@ -31,13 +31,14 @@ type Region struct {
 	// switching makes a change of outage and the matching change of the port one step.
 	switching sync.Mutex
 
-	outage   Outage
-	isolated bool
-	offset   time.Duration
-	quirks   []Quirk
-	kmsKeys  map[string]bool
-	buckets  map[string]*Bucket
-	tables   map[string]*Table
+	outage      Outage
+	isolated    bool
+	offset      time.Duration
+	strictClock bool
+	quirks      []Quirk
+	kmsKeys     map[string]bool
+	buckets     map[string]*Bucket
+	tables      map[string]*Table
 }
 
 // Start opens a region, such as "us-east-1", on a free loopback port.

@@ -12,6 +12,8 @@ type reply struct {
 	code   string
 	header http.Header
 	body   []byte
+	// foreign is set if the reply is not meant to look like AWS's.
+	foreign bool
 }
 
 func emptyReply(status int) reply { return reply{status: status, header: http.Header{}} }

@@ -36,6 +36,7 @@ var actions = map[string]func(*session, []string){
 	"expire-sessions": (*session).expireSessions,
 
 	"outage":       (*session).outage,
+	"clock":        (*session).clock,
 	"bucket":       (*session).createBucket,
 	"quirks":       (*session).quirks,
 	"kms-key":      (*session).kmsKey,

@@ -2,6 +2,7 @@ package script
 
 import (
 	"flag"
+	"net/http"
 
 	"github.com/hashicorp/terraform/s3ha/testing/region"
 )
@@ -12,6 +13,13 @@ var awsErrors = map[string]region.Error{
 	"InternalError":           region.InternalError,
 	"ReplicatedWriteConflict": region.ReplicatedWriteConflict,
 	"SlowDown":                region.SlowDown,
+
+	"BadGateway":            {Status: http.StatusBadGateway, Code: "BadGateway"},
+	"ContentTooLarge":       {Status: http.StatusRequestEntityTooLarge},
+	"EntityTooLarge":        {Status: http.StatusBadRequest, Code: "EntityTooLarge"},
+	"InvalidArgument":       {Status: http.StatusBadRequest, Code: "InvalidArgument"},
+	"NotImplemented":        {Status: http.StatusNotImplemented, Code: "NotImplemented", Message: "A header implies functionality that is not implemented"},
+	"SignatureDoesNotMatch": {Status: http.StatusForbidden, Code: "SignatureDoesNotMatch"},
 }
 
 func (s *session) fault(args []string) {
@@ -34,16 +42,19 @@ func (s *session) fault(args []string) {
 func (s *session) actionFlags(flags *flag.FlagSet, a *region.Action) {
 	flags.DurationVar(&a.Delay, "delay", 0, "")
 	flags.Int64Var(&a.Inflate, "inflate", 0, "")
+	flags.Int64Var(&a.Declare, "declare", 0, "")
+	flags.StringVar(&a.OmitHeader, "omit-header", "", "")
+	flags.StringVar(&a.Impostor, "impostor", "", "")
 	for name, field := range map[string]*bool{
 		"hold": &a.Hold, "hang": &a.Hang, "drop": &a.Drop, "cut-upload": &a.CutUpload,
 		"hold-reply": &a.HoldReply, "drop-reply": &a.DropReply, "cut-download": &a.CutDownload,
 	} {
 		flags.BoolVar(field, name, false, "")
 	}
-	for name, field := range map[string]*region.Error{"fail": &a.Fail, "fail-reply": &a.FailReply} {
+	for name, field := range map[string]*region.Error{"fail": &a.Fail, "fail-reply": &a.FailReply, "fail-upload": &a.FailUpload} {
 		flags.Func(name, "", func(code string) error {
 			*field = awsErrors[code]
-			return unless(field.Code != "", "unknown error")
+			return unless(*field != region.Error{}, "unknown error")
 		})
 	}
 	flags.Func("kill-before", "", func(job string) error {

@@ -2,6 +2,7 @@ package script
 
 import (
 	"flag"
+	"time"
 
 	"github.com/hashicorp/terraform/s3ha/testing/region"
 )
@@ -34,6 +35,18 @@ func (s *session) outage(args []string) {
 	if kind == region.Up {
 		r.Isolate(false)
 	}
+}
+
+func (s *session) clock(args []string) {
+	s.want(args, "REGION DIRECTION DURATION")
+	offset, err := time.ParseDuration(args[2])
+	s.Check(err)
+	if oneOf(s, args[1], "ahead", "behind") == "behind" {
+		offset = -offset
+	}
+	r := s.region(args[0])
+	r.SetClockOffset(offset)
+	r.SetStrictClock(true)
 }
 
 func (s *session) createBucket(args []string) {

@@ -46,6 +46,17 @@ func (s *session) matchFlags(flags *flag.FlagSet) *region.Match {
 		tests = append(tests, func(r region.Request) bool { return r.Done && r.Sent < limit })
 		return nil
 	})
+	flags.Func("larger", "", func(size string) error {
+		limit := s.number(size)
+		tests = append(tests, func(r region.Request) bool {
+			length, _ := strconv.Atoi(r.Header.Get("Content-Length")) // 0 if there is none
+			return length > limit
+		})
+		return nil
+	})
+	flags.Func("signed", "", func(header string) error {
+		return add(`(?i)SignedHeaders=([^,]*;)?`+header+`[;,]`, func(r region.Request) string { return r.Header.Get("Authorization") })
+	})
 	flags.Func("header", "", func(arg string) error {
 		name, pattern := s.pair(arg)
 		return add("^(?:"+pattern+")$", func(r region.Request) string { return r.Header.Get(name) })

@@ -20,7 +20,7 @@ import (
 const (
 	serialMetadata = "s3ha-serial"
 	runMetadata    = "s3ha-run"
-	checkpointTag  = "s3ha-checkpoint"
+	checkpointTag  = storage.CheckpointTag
 	asideInfix     = ".aside."
 )
 

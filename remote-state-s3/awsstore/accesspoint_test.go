@@ -34,6 +34,7 @@ func TestMultiRegionAccessPoint(t *testing.T) {
 
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		methods <- req.Method
+		w.Header().Set("ETag", `"abc"`)
 		if req.Host != host {
 			t.Errorf("%s went to host %s", req.Method, req.Host)
 		}

@@ -39,6 +39,8 @@ type bucket struct {
 
 	// What the store has shown about itself.
 	takesQuoted, wantsUnquoted, wantsMD5 atomic.Bool
+	writesPieces, readsPieces            atomic.Bool
+	refusedExtras                        atomic.Uint32
 }
 
 // customerKey holds the SSE-C headers, all nil if there is no key.
@@ -62,6 +64,7 @@ func (b *bucket) Name() string { return b.opts.Name }
 func (b *bucket) options(a attempt) func(*s3.Options) {
 	return func(o *s3.Options) {
 		o.HTTPClient, o.Credentials, o.Retryer = a.http, a.credentials, a.retryer
+		o.APIOptions = append(o.APIOptions, b.caller.signing)
 		o.ContinueHeaderThresholdBytes = -1
 		// Put sets its own checksum. The SDK's would bring aws-chunked framing.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired

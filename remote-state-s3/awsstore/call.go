@@ -15,6 +15,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go/middleware"
+
+	"github.com/hashicorp/terraform/s3ha/internal/signing"
 )
 
 // Limits bound how long a call waits for its region.
@@ -37,8 +40,7 @@ const (
 	// minThrottledAttempts outlasts a store that allows one write a second per
 	// key, with a few writers in line, however low the client's max attempts.
 	minThrottledAttempts = 10
-	// maxRefreshes is how often a call is signed anew after its credentials or
-	// its clock were refused.
+	// maxRefreshes is how often a call is signed anew after its credentials were refused.
 	maxRefreshes = 2
 )
 
@@ -47,6 +49,7 @@ type caller struct {
 	http        aws.HTTPClient
 	credentials aws.CredentialsProvider // nil for anonymous requests
 	retryer     aws.Retryer
+	signing     func(*middleware.Stack) error
 	maxAttempts int
 	failover    time.Duration
 	stall       time.Duration
@@ -54,7 +57,8 @@ type caller struct {
 
 func newCaller(http aws.HTTPClient, credentials aws.CredentialsProvider, retryer aws.Retryer, l Limits) *caller {
 	c := &caller{
-		http:        http,
+		http:        vettedClient{http},
+		signing:     signing.NewOption(),
 		credentials: credentials,
 		retryer:     aws.NopRetryer{},
 		maxAttempts: retryer.MaxAttempts(),
@@ -107,11 +111,11 @@ func (c *caller) do(ctx context.Context, send request) error {
 			return ctx.Err()
 		}
 
-		if stale(err) {
+		if expired(err) {
 			if tries.refreshes++; tries.refreshes > maxRefreshes {
 				return err
 			}
-			if cache, ok := c.credentials.(interface{ Invalidate() }); ok && expired(err) {
+			if cache, ok := c.credentials.(interface{ Invalidate() }); ok {
 				cache.Invalidate()
 			}
 			deadline = time.Now().Add(c.stall) // the region did answer

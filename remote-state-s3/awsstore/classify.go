@@ -28,7 +28,7 @@ func Unreachable(err error) bool {
 		return true
 	}
 	if r := replyIn(err); r.status >= http.StatusMultipleChoices {
-		if r.status == http.StatusNotImplemented || r.is("NotImplemented") {
+		if r.notImplemented() {
 			return false
 		}
 		return r.status >= http.StatusInternalServerError || r.status == http.StatusRequestTimeout ||
@@ -67,17 +67,6 @@ func expired(err error) bool {
 		"InvalidToken", "InvalidAccessKeyId", "InvalidClientTokenId", "UnrecognizedClientException")
 }
 
-// skewed reports whether the store refused the signing time. The SDK corrects
-// that from the reply's date.
-func skewed(err error) bool {
-	r := storeReply(err)
-	return r.is("RequestTimeTooSkewed", "RequestExpired", "RequestInTheFuture") ||
-		r.is("InvalidSignatureException") && r.mentions("signature expired", "signature not yet current")
-}
-
-// stale reports whether signing the request anew may get it accepted.
-func stale(err error) bool { return expired(err) || skewed(err) }
-
 // reply is what a service answered. It is zero if there was no answer.
 type reply struct {
 	status        int
@@ -106,6 +95,17 @@ func storeReply(err error) reply {
 }
 
 func (r reply) is(codes ...string) bool { return slices.Contains(codes, r.code) }
+
+func (r reply) notImplemented() bool {
+	return r.status == http.StatusNotImplemented || r.is("NotImplemented")
+}
+
+// unsupported also recognises the 400 that some stores send in place of a 501.
+func (r reply) unsupported() bool {
+	return r.notImplemented() || r.status == http.StatusBadRequest &&
+		(containsAny(r.code, "Unsupported", "NotSupported") ||
+			r.mentions("unsupported", "not support", "not implement", "unimplemented", "not allowed"))
+}
 
 // mentions reports whether the message holds one of the lower-case phrases.
 func (r reply) mentions(phrases ...string) bool {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/hashicorp/terraform/s3ha/internal/signing"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
@@ -58,12 +59,14 @@ func explain(ctx context.Context, err error, action string, diagnose func(reply)
 		d.kind = storage.ErrTooLarge
 	case expired(err):
 		d.advice = "the AWS credentials have expired or are not valid, and reloading them did not help; renew them and run the command again"
-	case skewed(err):
+	case signing.Skewed(err):
 		d.advice = "this machine's clock is too far from the store's; set it right"
 	case r.is("SignatureDoesNotMatch", "InvalidSignatureException"):
 		d.advice = "the store refused the request's signature; check the secret key and the region"
-	case r.status == http.StatusNotImplemented || r.is("NotImplemented"):
+	case errors.Is(err, errNoETags):
 		d.kind = storage.ErrUnsupported
+	case r.tooLarge():
+		d.advice = "the store, or a proxy before it, refused the request for its size; raise that limit to more than 5 MiB"
 	default:
 		d = diagnose(r)
 	}
@@ -93,6 +96,8 @@ type s3Call struct {
 	key      string
 	ifMatch  bool
 	ifAbsent bool
+	// missing is set if the store is known to lack a feature that the request asks for.
+	missing diagnosis
 }
 
 func (b *bucket) explain(ctx context.Context, err error, call s3Call) error {
@@ -106,6 +111,8 @@ func (b *bucket) diagnose(r reply, call s3Call) diagnosis {
 	redirected := r.status == http.StatusMovedPermanently || r.is("AuthorizationHeaderMalformed", "IllegalLocationConstraintException")
 
 	switch {
+	case call.missing != diagnosis{}:
+		return call.missing
 	case r.is("NoSuchBucket"):
 		return diagnosis{advice: fmt.Sprintf("S3 bucket %q does not exist; create it or correct the bucket's name", b.opts.Name)}
 	case redirected && location != "" && location != b.opts.Region:
@@ -116,7 +123,14 @@ func (b *bucket) diagnose(r reply, call s3Call) diagnosis {
 	case conditional && (r.status == http.StatusPreconditionFailed || r.status == http.StatusConflict),
 		call.ifMatch && noSuchKey(r):
 		return diagnosis{kind: storage.ErrConflict}
-	case conditional && refusesCondition(r), call.op == opVersions && r.status == http.StatusMethodNotAllowed:
+	case call.op == opGet && r.notImplemented() && b.customerKey.key != nil && !r.mentions("checksum"):
+		return featureEncryption.diagnosis
+	case call.op == opGet && r.notImplemented() && !b.opts.SkipChecksum:
+		return diagnosis{advice: checksumAdvice}
+	case r.notImplemented(),
+		conditional && refusesCondition(r),
+		call.op == opDelete && call.ifMatch && r.status == http.StatusBadRequest,
+		call.op == opVersions && r.status == http.StatusMethodNotAllowed:
 		return diagnosis{kind: storage.ErrUnsupported}
 
 	case call.op == opGet && r.header.Get("X-Amz-Delete-Marker") == "true" &&
@@ -133,10 +147,12 @@ func (b *bucket) diagnose(r reply, call s3Call) diagnosis {
 	case r.mentions("server side encryption", "encryption parameters", "customer key", "customer provided key", "secret key was invalid"):
 		return diagnosis{advice: customerKeyAdvice}
 	case r.status == http.StatusBadRequest && !b.opts.SkipChecksum && r.mentions("checksum"):
-		return diagnosis{advice: "the store refused the checksum; if it does not support checksums, set skip_s3_checksum = true"}
+		return diagnosis{advice: checksumAdvice}
 	}
 	return diagnosis{}
 }
+
+const checksumAdvice = "the store refused a request that uses checksums; if it does not support them, set skip_s3_checksum = true"
 
 const customerKeyAdvice = "sse_customer_key must be the key that the object was written with, or unset if it was written with none, " +
 	"and takes effect only with encrypt = true"
@@ -164,11 +180,9 @@ func noSuchKey(r reply) bool {
 	return r.is("NoSuchKey", "NoSuchVersion") || r.is("NotFound") && r.header.Get("X-Amz-Request-Id") != ""
 }
 
-// refusesCondition recognises the 400 that some stores send in place of a 501.
+// refusesCondition reports whether the store says that conditions are what it lacks.
 func refusesCondition(r reply) bool {
-	return r.status == http.StatusBadRequest && r.mentions("if-match", "if-none-match", "conditional") &&
-		(containsAny(r.code, "Unsupported", "NotSupported") ||
-			r.mentions("unsupported", "not support", "not implement", "unimplemented", "not allowed"))
+	return r.unsupported() && r.mentions("if-match", "if-none-match", "conditional")
 }
 
 func (t *table) explain(ctx context.Context, err error, api, id string) error {
@@ -177,6 +191,8 @@ func (t *table) explain(ctx context.Context, err error, api, id string) error {
 		switch {
 		case r.is("ConditionalCheckFailedException"):
 			return diagnosis{kind: storage.ErrConflict}
+		case r.notImplemented(), r.is("ValidationException") && r.mentions("conditionexpression", "condition expression"):
+			return diagnosis{kind: storage.ErrUnsupported}
 		case r.is("ResourceNotFoundException"):
 			return diagnosis{advice: fmt.Sprintf("the table does not exist in region %q; create it with the string partition key %s, or correct dynamodb_table",
 				t.region, storage.KeyAttribute)}

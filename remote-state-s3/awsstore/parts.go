@@ -1,6 +1,7 @@
 package awsstore
 
 import (
+	"bytes"
 	"context"
 	"hash"
 	"io"
@@ -30,6 +31,28 @@ func (p parts) ReadAt(buf []byte, offset int64) (n int, err error) {
 		offset = 0
 	}
 	return n, io.EOF
+}
+
+// section returns up to n bytes from offset on, without copying them.
+func (p parts) section(offset, n int64) (section parts) {
+	for _, part := range p {
+		skip := min(offset, int64(len(part)))
+		take := min(n, int64(len(part))-skip)
+		section = append(section, part[skip:skip+take])
+		offset -= skip
+		n -= take
+	}
+	return section
+}
+
+func (p parts) equal(data []byte) bool {
+	for _, part := range p {
+		var ok bool
+		if data, ok = bytes.CutPrefix(data, part); !ok {
+			return false
+		}
+	}
+	return len(data) == 0
 }
 
 // sum hashes the parts. Gigabytes take seconds, so it heeds ctx on the way.

@@ -1,11 +1,14 @@
 package awsstore
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"net/http"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
@@ -39,25 +42,49 @@ func (b *bucket) read(ctx context.Context, key string, opts storage.GetOptions) 
 		SSECustomerKey:       b.customerKey.key,
 		SSECustomerKeyMD5:    b.customerKey.md5,
 	}
-	if opts.FirstBytes > 0 {
-		in.Range = aws.String(fmt.Sprintf("bytes=0-%d", opts.FirstBytes-1))
+	var (
+		got fetched
+		err error
+	)
+	switch {
+	case opts.FirstBytes > 0:
+		start := in
+		start.Range = aws.String(fmt.Sprintf("bytes=0-%d", opts.FirstBytes-1))
+		err = b.caller.do(ctx, b.fetch(start, opts, &got))
+	case opts.Limit <= pieceSize:
+		err = b.caller.do(ctx, b.fetch(in, opts, &got))
+	case b.readsPieces.Load():
+		err = errUsePieces
+	default:
+		err = b.caller.doWhole(ctx, downloadCut, b.fetch(in, opts, &got))
 	}
-	obj, err := b.fetch(ctx, in, opts)
-	if in.Range != nil && storeReply(err).status == http.StatusRequestedRangeNotSatisfiable {
-		// The object is empty. The 416 lacks its ETag, without which the
-		// caller's next write would be unconditional.
-		in.Range = nil
-		return b.fetch(ctx, in, opts)
+	if errors.Is(err, errUsePieces) {
+		got.Object, err = b.readInRanges(ctx, in, opts.Limit)
 	}
-	return obj, err
+	if pastTheEnd(err) {
+		// The object is empty, and the 416 lacks its ETag.
+		err = b.caller.do(ctx, b.fetch(in, opts, &got))
+	}
+	return got.Object, err
 }
 
-// fetch reads the body within the attempt, so that a broken one restarts the
-// whole read and two versions are never spliced.
-func (b *bucket) fetch(ctx context.Context, in s3.GetObjectInput, opts storage.GetOptions) (obj *storage.Object, err error) {
-	err = b.caller.do(ctx, func(ctx context.Context, a attempt) error {
+func pastTheEnd(err error) bool {
+	return storeReply(err).status == http.StatusRequestedRangeNotSatisfiable
+}
+
+// fetched is the reply to one GET.
+type fetched struct {
+	*storage.Object
+	// total is the size of the whole object if the reply is a range of it, else 0.
+	total int64
+}
+
+// fetch returns a request that fills in got. It reads the body within the
+// attempt, so that a broken one restarts the read and two versions are never spliced.
+func (b *bucket) fetch(in s3.GetObjectInput, opts storage.GetOptions, got *fetched) request {
+	return func(ctx context.Context, a attempt) error {
 		out, err := b.client.GetObject(ctx, &in, b.options(a), func(o *s3.Options) {
-			if opts.FirstBytes > 0 { // the stored checksum covers the whole object
+			if in.Range != nil { // the stored checksum covers the whole object
 				o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 			}
 		})
@@ -66,16 +93,19 @@ func (b *bucket) fetch(ctx context.Context, in s3.GetObjectInput, opts storage.G
 		}
 		defer func() { _ = out.Body.Close() }()
 
-		obj = describe(out)
-		obj.Body, err = readBody(out.Body, out.ContentLength, opts)
+		*got = fetched{describe(out), totalSize(out.ContentRange)}
+		got.Body, err = readBody(out.Body, out.ContentLength, opts)
 		return err
-	})
-	return obj, err
+	}
 }
+
+// strongETag undoes the mark that a compressing proxy puts on an ETag, with
+// which no If-Match would hold.
+func strongETag(etag string) string { return strings.TrimPrefix(etag, "W/") }
 
 func describe(out *s3.GetObjectOutput) *storage.Object {
 	obj := &storage.Object{
-		ETag:        aws.ToString(out.ETag),
+		ETag:        cmp.Or(strongETag(aws.ToString(out.ETag)), storage.UnknownETag),
 		VersionID:   text.Spaced(aws.ToString(out.VersionId)),
 		Metadata:    out.Metadata,
 		Modified:    aws.ToTime(out.LastModified),
@@ -97,8 +127,9 @@ func readBody(body io.Reader, length *int64, opts storage.GetOptions) ([]byte, e
 	}
 
 	var (
-		data []byte
-		err  error
+		data     []byte
+		err      error
+		declared int64 = -1
 	)
 	switch {
 	case length == nil:
@@ -109,17 +140,39 @@ func readBody(body io.Reader, length *int64, opts storage.GetOptions) ([]byte, e
 	case *length > opts.Limit:
 		return nil, &tooLargeError{opts.Limit}
 	default:
-		data = make([]byte, *length)
-		if _, err = io.ReadFull(body, data); err == nil {
+		declared = *length
+		if data, err = readExactly(body, declared); err == nil {
 			// ReadFull drops an error that comes with the last bytes, as the
 			// SDK's verdict on the checksum does.
 			_, err = io.Copy(io.Discard, body)
 		}
 	}
 	if err != nil {
-		return nil, &brokenBodyError{err}
+		return nil, &brokenBodyError{declared, err}
 	}
 	return data, nil
+}
+
+const (
+	// trustedLength is how much is allocated on a reply's word alone.
+	trustedLength = 1 << 20
+	// growth is how many times more is allocated than has arrived. The smaller
+	// buffers on the way add a thirty-first to the memory of a true reply.
+	growth = 32
+)
+
+// readExactly reads n bytes into a buffer of that size, which it allocates only
+// once a share of them has arrived.
+func readExactly(r io.Reader, n int64) (data []byte, err error) {
+	var head []byte
+	if n > trustedLength {
+		if head, err = readExactly(r, n/growth); err != nil {
+			return nil, err
+		}
+	}
+	data = make([]byte, n)
+	_, err = io.ReadFull(r, data[copy(data, head):])
+	return data, err
 }
 
 type tooLargeError struct{ limit int64 }
@@ -127,7 +180,17 @@ type tooLargeError struct{ limit int64 }
 func (e *tooLargeError) Error() string { return fmt.Sprintf("the limit is %d bytes", e.limit) }
 
 // brokenBodyError is a download that was cut short or failed its checksum.
-type brokenBodyError struct{ err error }
+type brokenBodyError struct {
+	// declared is the reply's length, or -1 if it gave none.
+	declared int64
+	err      error
+}
 
-func (e *brokenBodyError) Error() string { return "reading the reply: " + e.err.Error() }
+func (e *brokenBodyError) Error() string {
+	if e.declared < 0 {
+		return "reading the reply: " + e.err.Error()
+	}
+	return fmt.Sprintf("the reply declared %d bytes, which did not arrive intact: %v", e.declared, e.err)
+}
+
 func (e *brokenBodyError) Unwrap() error { return e.err }

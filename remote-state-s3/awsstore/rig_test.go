@@ -126,7 +126,11 @@ func serve(t *testing.T, h http.Handler) aws.Config {
 // bucketServedBy is for replies that no embedded region gives.
 func bucketServedBy(t *testing.T, l Limits, h http.HandlerFunc) storage.Bucket {
 	t.Parallel()
-	return bucketAt(serve(t, h), BucketOptions{Limits: l})
+	withETag := func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("ETag", `"served"`)
+		h(w, req)
+	}
+	return bucketAt(serve(t, http.HandlerFunc(withETag)), BucketOptions{Limits: l})
 }
 
 // bounded turns a call that would hang into a failure.

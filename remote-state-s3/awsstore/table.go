@@ -2,6 +2,7 @@ package awsstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -61,16 +62,38 @@ func (t *table) Put(ctx context.Context, id string, item, expect storage.Item) e
 func (t *table) Delete(ctx context.Context, id string, expect storage.Item) error {
 	in := dynamodb.DeleteItemInput{TableName: &t.name, Key: attributes(id, nil)}
 	in.ConditionExpression, in.ExpressionAttributeNames, in.ExpressionAttributeValues = condition(expect)
-	return t.call(ctx, "DeleteItem", id, func(ctx context.Context, options func(*dynamodb.Options)) error {
+	err := t.call(ctx, "DeleteItem", id, func(ctx context.Context, options func(*dynamodb.Options)) error {
 		_, err := t.client.DeleteItem(ctx, &in, options)
 		return err
 	})
+	if len(expect) > 0 && errors.Is(err, storage.ErrUnsupported) {
+		return t.readThenDelete(ctx, id, expect)
+	}
+	return err
+}
+
+// readThenDelete judges the condition itself, as the stock backend does.
+func (t *table) readThenDelete(ctx context.Context, id string, expect storage.Item) error {
+	item, err := t.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	if item != nil {
+		item[storage.KeyAttribute] = id
+	}
+	for name, want := range expect {
+		if item[name] != want {
+			return fmt.Errorf("item %q in DynamoDB table %q was not deleted: %w", id, t.name, storage.ErrConflict)
+		}
+	}
+	return t.Delete(ctx, id, nil)
 }
 
 func (t *table) call(ctx context.Context, api, id string, send func(context.Context, func(*dynamodb.Options)) error) error {
 	err := t.caller.do(ctx, func(ctx context.Context, a attempt) error {
 		return send(ctx, func(o *dynamodb.Options) {
 			o.HTTPClient, o.Credentials, o.Retryer = a.http, a.credentials, a.retryer
+			o.APIOptions = append(o.APIOptions, t.caller.signing)
 		})
 	})
 	if err != nil {

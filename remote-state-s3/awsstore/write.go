@@ -5,6 +5,7 @@ import (
 	"crypto/md5"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -20,46 +21,41 @@ import (
 )
 
 func (b *bucket) Put(ctx context.Context, key string, put storage.Put) (string, error) {
-	body := parts(put.Body)
-	sum, err := body.sum(ctx, sha256.New())
-	if err != nil {
-		return "", err
+	call := s3Call{op: opPut, key: key, ifMatch: put.IfMatch != "", ifAbsent: put.IfAbsent}
+	if put.IfMatch == storage.UnknownETag {
+		return "", b.explain(ctx, errNoETags, call)
 	}
-	in := b.putInput(key, put, sum)
-
-	var etag string
-	send := func() error {
-		if b.wantsMD5.Load() && in.ContentMD5 == nil {
-			md5Sum, err := body.sum(ctx, md5.New())
-			if err != nil {
+	var (
+		in   s3.PutObjectInput
+		etag string
+	)
+	err := b.matching(ctx, key, put.IfMatch, func(ifMatch *string) (err error) {
+		omit := extras(b.refusedExtras.Load())
+		for {
+			hadMD5 := b.wantsMD5.Load()
+			in = b.putInput(key, put, omit)
+			in.IfMatch = ifMatch
+			if etag, err = b.putConfirmed(ctx, in, put.Body); err == nil {
+				b.refusedExtras.Or(uint32(omit))
+				return nil
+			}
+			r := storeReply(err)
+			// Object Lock demands some checksum, and Content-MD5 is the one that
+			// stores without x-amz-checksum know.
+			if r.status == http.StatusBadRequest && r.mentions("content-md5") && !hadMD5 {
+				b.wantsMD5.Store(true)
+				continue
+			}
+			suspects := suspectExtras(r, in) &^ omit
+			if suspects == 0 || expired(err) {
 				return err
 			}
-			in.ContentMD5 = base64Of(md5Sum)
+			omit |= suspects
 		}
-		return b.caller.do(ctx, func(ctx context.Context, a attempt) error {
-			// Each attempt has its own reader: the transport may still hold the last one.
-			in := in
-			in.Body = io.NewSectionReader(body, 0, *in.ContentLength)
-			out, err := b.client.PutObject(ctx, &in, b.options(a), withPayloadHash(sum))
-			if err == nil {
-				etag = aws.ToString(out.ETag)
-			}
-			return err
-		})
-	}
-	err = b.matching(ctx, key, put.IfMatch, func(ifMatch *string) error {
-		in.IfMatch = ifMatch
-		err := send()
-		// Object Lock demands some checksum, and Content-MD5 is the one that
-		// stores without x-amz-checksum know.
-		if r := storeReply(err); in.ContentMD5 == nil && r.status == http.StatusBadRequest && r.mentions("content-md5") {
-			b.wantsMD5.Store(true)
-			err = send()
-		}
-		return err
 	})
 	if err != nil {
-		return "", b.explain(ctx, err, s3Call{op: opPut, key: key, ifMatch: put.IfMatch != "", ifAbsent: put.IfAbsent})
+		call.missing = b.missingFeature(ctx, storeReply(err), in)
+		return "", b.explain(ctx, err, call)
 	}
 	// Only a PUT shows this: many stores ignore the condition of a DELETE.
 	if strings.HasPrefix(aws.ToString(in.IfMatch), `"`) {
@@ -68,12 +64,98 @@ func (b *bucket) Put(ctx context.Context, key string, put storage.Put) (string, 
 	return etag, nil
 }
 
-// putInput is all of a PUT but its body and If-Match.
-func (b *bucket) putInput(key string, put storage.Put, sha256Sum []byte) s3.PutObjectInput {
+// unconfirmedWrites is how often a write is sent that is accepted and then not found.
+const unconfirmedWrites = 2
+
+var (
+	errNoETags     = errors.New("the store sends no ETag, so a write cannot name the version that it replaces")
+	errUnconfirmed = errors.New("the write was not confirmed with an ETag, and reading back did not find it; check the endpoint and any proxy")
+)
+
+// putConfirmed stores the object. A reply without an ETag proves nothing, so
+// then the ETag comes from a read that finds the same bytes.
+func (b *bucket) putConfirmed(ctx context.Context, in s3.PutObjectInput, body parts) (string, error) {
+	for range unconfirmedWrites {
+		etag, err := b.upload(ctx, in, body)
+		if err != nil || etag != "" {
+			return strongETag(etag), err
+		}
+		found, err := b.read(ctx, *in.Key, storage.GetOptions{Limit: body.size()})
+		switch {
+		case err == nil && body.equal(found.Body):
+			return found.ETag, nil
+		case ctx.Err() != nil:
+			return "", ctx.Err()
+		case err != nil && !has[*tooLargeError](err) && !noSuchKey(storeReply(err)):
+			// The read's status must not pass for the write's.
+			return "", &exhaustedError{attempts: 1, last: errors.New("reading back a write that was not confirmed with an ETag: " + err.Error())}
+		}
+	}
+	return "", &exhaustedError{attempts: unconfirmedWrites, last: errUnconfirmed}
+}
+
+// upload sends the body in one request, or in parts if it does not get through whole.
+func (b *bucket) upload(ctx context.Context, in s3.PutObjectInput, body parts) (etag string, err error) {
+	large := body.size() > pieceSize
+	if large && b.writesPieces.Load() {
+		return b.putInParts(ctx, in, body)
+	}
+	sums, err := b.checksums(ctx, in, body)
+	if err != nil {
+		return "", err
+	}
+	send := func(ctx context.Context, a attempt) error {
+		// Each attempt has its own reader: the transport may still hold the last one.
+		in := in
+		in.Body, in.ContentLength = io.NewSectionReader(body, 0, body.size()), aws.Int64(body.size())
+		in.ChecksumSHA256, in.ContentMD5 = sums.sha256, sums.md5
+		out, err := b.client.PutObject(ctx, &in, b.options(a), withPayloadHash(sums.payload))
+		if err == nil {
+			etag = aws.ToString(out.ETag)
+		}
+		return err
+	}
+	if large {
+		err = b.caller.doWhole(ctx, uploadCut, send)
+	} else {
+		err = b.caller.do(ctx, send)
+	}
+	if errors.Is(err, errUsePieces) {
+		return b.putInParts(ctx, in, body)
+	}
+	return etag, err
+}
+
+// checksums protect one request's body.
+type checksums struct {
+	// payload is the SHA-256 that is signed.
+	payload []byte
+	// sha256 and md5 are headers, nil if they are not to be sent.
+	sha256, md5 *string
+}
+
+func (b *bucket) checksums(ctx context.Context, in s3.PutObjectInput, body parts) (sums checksums, err error) {
+	if sums.payload, err = body.sum(ctx, sha256.New()); err != nil {
+		return sums, err
+	}
+	if in.ChecksumAlgorithm != "" {
+		sums.sha256 = base64Of(sums.payload)
+	}
+	sha256Refused := sums.sha256 == nil && !b.opts.SkipChecksum
+	if sha256Refused || b.wantsMD5.Load() {
+		var sum []byte
+		sum, err = body.sum(ctx, md5.New())
+		sums.md5 = base64Of(sum)
+	}
+	return sums, err
+}
+
+// putInput is all of a PUT but its body, the body's checksums and If-Match.
+func (b *bucket) putInput(key string, put storage.Put, omit extras) s3.PutObjectInput {
+	put = omit.without(put)
 	in := s3.PutObjectInput{
 		Bucket:               &b.opts.Name,
 		Key:                  &key,
-		ContentLength:        aws.Int64(parts(put.Body).size()),
 		ContentType:          aws.String("application/json"),
 		ACL:                  types.ObjectCannedACL(b.opts.ACL),
 		Metadata:             put.Metadata,
@@ -85,8 +167,8 @@ func (b *bucket) putInput(key string, put storage.Put, sha256Sum []byte) s3.PutO
 	if put.IfAbsent {
 		in.IfNoneMatch = aws.String("*")
 	}
-	if !b.opts.SkipChecksum {
-		in.ChecksumAlgorithm, in.ChecksumSHA256 = types.ChecksumAlgorithmSha256, base64Of(sha256Sum)
+	if !b.opts.SkipChecksum && omit&extraChecksum == 0 {
+		in.ChecksumAlgorithm = types.ChecksumAlgorithmSha256
 	}
 	switch {
 	case !b.opts.Encrypt || b.customerKey.key != nil:
@@ -119,6 +201,10 @@ func withPayloadHash(sum []byte) func(*s3.Options) {
 }
 
 func (b *bucket) Delete(ctx context.Context, key, ifMatch string) error {
+	call := s3Call{op: opDelete, key: key, ifMatch: ifMatch != ""}
+	if ifMatch == storage.UnknownETag {
+		return b.explain(ctx, errNoETags, call)
+	}
 	err := b.matching(ctx, key, ifMatch, func(ifMatch *string) error {
 		return b.caller.do(ctx, func(ctx context.Context, a attempt) error {
 			in := s3.DeleteObjectInput{Bucket: &b.opts.Name, Key: &key, IfMatch: ifMatch}
@@ -129,7 +215,7 @@ func (b *bucket) Delete(ctx context.Context, key, ifMatch string) error {
 	if err == nil || ifMatch == "" && noSuchKey(storeReply(err)) {
 		return nil
 	}
-	return b.explain(ctx, err, s3Call{op: opDelete, key: key, ifMatch: ifMatch != ""})
+	return b.explain(ctx, err, call)
 }
 
 // matching calls write with etag in the form that the store wants for If-Match,
@@ -161,7 +247,7 @@ func (b *bucket) matching(ctx context.Context, key, etag string, write func(ifMa
 	err = write(&bare)
 	if err == nil {
 		b.wantsUnquoted.Store(true)
-	} else if storeReply(err).status == http.StatusBadRequest && !stale(err) {
+	} else if storeReply(err).status == http.StatusBadRequest && !expired(err) {
 		return refused
 	}
 	return err

@@ -56,7 +56,7 @@ func TestPutIsOnePlainRequest(t *testing.T) {
 
 func TestSkipChecksumSendsNoneOnAnyRequest(t *testing.T) {
 	overBothSchemes(t, region.BucketOptions{}, []region.Quirk{region.RejectChecksums}, func(t *testing.T, r *rig) {
-		wantError(t, tryPut(t, r.bucket(BucketOptions{}), storage.Put{Body: bodyOf("x")}), nil, "skip_s3_checksum")
+		wantError(t, tryGet(t, r.bucket(BucketOptions{})), nil, "skip_s3_checksum")
 		r.cloud.ResetRequests()
 
 		b := r.bucket(BucketOptions{SkipChecksum: true})
@@ -163,7 +163,8 @@ func TestRefusedConditionsAreNotRetried(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, region.BucketOptions{})
 			r.inject("PutObject", 0, region.Action{Fail: tc.reply})
-			wantError(t, tryPut(t, r.bucket(BucketOptions{}), storage.Put{Body: bodyOf("x"), IfAbsent: true}), tc.kind, tc.reply.Code)
+			b := r.bucket(BucketOptions{SkipChecksum: true})
+			wantError(t, tryPut(t, b, storage.Put{Body: bodyOf("x"), IfAbsent: true}), tc.kind, tc.reply.Code)
 			r.requests(t, "", 1)
 		})
 	}

@@ -16,9 +16,9 @@ type Bucket interface {
 	// Get returns one whole version of an object, or ErrNotFound.
 	Get(ctx context.Context, key string, opts GetOptions) (*Object, error)
 
-	// Put stores an object and returns its ETag. After any error, ErrConflict
-	// included, the write may have landed: a retry can collide with the
-	// attempt before it.
+	// Put stores an object and returns its ETag, which is never empty. After
+	// any error, ErrConflict included, the write may have landed: a retry can
+	// collide with the attempt before it.
 	Put(ctx context.Context, key string, put Put) (etag string, err error)
 
 	// Delete removes an object, provided that it has the ETag ifMatch if that
@@ -61,7 +61,8 @@ type Object struct {
 // Copied reports whether S3 replication brought the object from another bucket.
 func (o *Object) Copied() bool { return o.Replication == "REPLICA" }
 
-// Put is one write. At most one of IfMatch and IfAbsent is set.
+// Put is one write. At most one of IfMatch and IfAbsent is set. Metadata and
+// CheckpointTag are left out where the store refuses them.
 type Put struct {
 	// Body is the concatenation of these parts. Buckets share large parts.
 	Body     [][]byte
@@ -74,6 +75,13 @@ type Put struct {
 // NoSuchETag is an IfMatch that no object meets, to test whether a store judges
 // conditions at all. It has no quotes, which every store accepts.
 const NoSuchETag = "00000000000000000000000000000000"
+
+// UnknownETag is the ETag of an object for which the store sends none. A write
+// or a delete that names it as its condition gives ErrUnsupported.
+const UnknownETag = "unknown"
+
+// CheckpointTag marks a state that a run wrote before it had finished.
+const CheckpointTag = "s3ha-checkpoint"
 
 // Entry is one line of a listing.
 type Entry struct {
@@ -102,7 +110,8 @@ const KeyAttribute = "LockID"
 // otherwise: each named attribute must have the given value, where "" stands
 // for an attribute that is missing, empty or not a string. So
 // Item{KeyAttribute: ""} demands that there is no item. As with a bucket, a
-// write that gave an error may have landed.
+// write that gave an error may have landed. Where the store refuses a
+// condition, Put gives ErrUnsupported, and Delete checks it by reading first.
 type Table interface {
 	// Name is the table's name.
 	Name() string

@@ -23,6 +23,7 @@ import (
 	awsbase "github.com/hashicorp/aws-sdk-go-base/v2"
 
 	"github.com/hashicorp/terraform/s3ha/backend/internal/config"
+	"github.com/hashicorp/terraform/s3ha/internal/signing"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/awsstore"
 	"github.com/hashicorp/terraform/version"
 )
@@ -106,7 +107,7 @@ func (k *sdk) setOptions(o *awsconfig.LoadOptions) error {
 	o.SharedConfigProfile = k.profile
 	o.RetryMaxAttempts = t.MaxAttempts
 	o.RetryMode = aws.RetryMode(t.RetryMode)
-	o.APIOptions = append(o.APIOptions, addUserAgent)
+	o.APIOptions = append(o.APIOptions, addUserAgent, signing.NewOption())
 	// The SDK's own logger writes to stderr. With no log mode set, it logs only warnings.
 	o.Logger = logging.LoggerFunc(func(_ logging.Classification, format string, args ...any) {
 		log.Printf("[DEBUG] backend-s3: "+format, args...)

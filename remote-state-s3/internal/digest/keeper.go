@@ -218,7 +218,12 @@ func (v *View) write(ctx context.Context, item Item, legacyToo bool) error {
 func (v *View) put(ctx context.Context, id string, stored *Item, item Item) error {
 	item.Generation = max(stored.Generation, v.Floor) + 1
 	raw := item.encode()
-	if err := v.Table.Put(ctx, id, raw, stored.unchanged()); err != nil {
+	err := v.Table.Put(ctx, id, raw, stored.unchanged())
+	if errors.Is(err, storage.ErrUnsupported) {
+		// The stock backend writes its digest with no condition.
+		err = v.Table.Put(ctx, id, raw, nil)
+	}
+	if err != nil {
 		return err
 	}
 	*stored = Parse(raw)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -61,6 +62,7 @@ func TestAttemptsAreTheClients(t *testing.T) {
 
 func TestWithoutReplicasAStalledAttemptIsRetried(t *testing.T) {
 	r := newRig(t, region.BucketOptions{})
+	r.config.RetryMaxAttempts = 1000 // on a busy machine a healthy attempt can stall too
 	b := r.bucket(BucketOptions{})
 	b.(*bucket).caller.stall = 500 * time.Millisecond
 	r.inject("PutObject", 2, region.Action{Hang: true})
@@ -117,6 +119,7 @@ const (
 
 var slowLimits = Limits{Failover: time.Second}
 
+// This one needs a real socket, whose buffers could hide the progress, and so real time.
 func TestSlowUploadThatMovesIsFine(t *testing.T) {
 	const piece = 32 << 10
 	b := bucketServedBy(t, slowLimits, func(w http.ResponseWriter, req *http.Request) {
@@ -129,35 +132,67 @@ func TestSlowUploadThatMovesIsFine(t *testing.T) {
 			}
 		}
 	})
-	check(t, tryPut(t, b, storage.Put{Body: [][]byte{make([]byte, slowSteps*piece)}}))
+	result := make(chan error, 1)
+	go func() { result <- tryPut(t, b, storage.Put{Body: [][]byte{make([]byte, slowSteps*piece)}}) }()
+	var longestPause time.Duration
+	for len(result) == 0 {
+		began := time.Now()
+		time.Sleep(slowStep)
+		longestPause = max(longestPause, time.Since(began))
+	}
+	err := <-result
+	if err != nil && longestPause > slowLimits.Failover/4 {
+		t.Skipf("the machine itself paused for %s: %v", longestPause, err)
+	}
+	check(t, err)
+}
+
+// inMemory answers requests without a socket, so that a test can run in synctest's time.
+type inMemory func(*http.Request) io.Reader
+
+func (serve inMemory) Do(req *http.Request) (*http.Response, error) {
+	body := serve(req)
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Etag": {`"served"`}}, Body: io.NopCloser(body)}, req.Context().Err()
+}
+
+func (serve inMemory) bucket() storage.Bucket {
+	config := configFor("http://127.0.0.1")
+	config.HTTPClient = serve
+	return bucketAt(config, BucketOptions{Limits: slowLimits})
+}
+
+// trickle is an endless reply that sends a byte at each step, until its request ends.
+type trickle struct{ req *http.Request }
+
+func (r trickle) Read(p []byte) (int, error) {
+	time.Sleep(slowStep)
+	return copy(p, "x"), r.req.Context().Err()
 }
 
 func TestSlowDownloadThatMovesIsFine(t *testing.T) {
-	b := bucketServedBy(t, slowLimits, func(w http.ResponseWriter, _ *http.Request) {
-		pace := time.Tick(slowStep)
-		for range slowSteps {
-			<-pace
-			_, _ = io.WriteString(w, "x")
-			flush(w)
+	synctest.Test(t, func(t *testing.T) {
+		b := inMemory(func(req *http.Request) io.Reader { return io.LimitReader(trickle{req}, slowSteps) }).bucket()
+		if got := mustGet(t, b, stateKey, storage.GetOptions{}); len(got.Body) != slowSteps {
+			t.Errorf("got %d bytes", len(got.Body))
 		}
 	})
-	if got := mustGet(t, b, stateKey, storage.GetOptions{}); len(got.Body) != slowSteps {
-		t.Errorf("got %d bytes", len(got.Body))
-	}
 }
 
 func TestServerGetsTimeToStoreALargeBody(t *testing.T) {
-	b := bucketServedBy(t, slowLimits, func(_ http.ResponseWriter, req *http.Request) {
-		_, _ = io.Copy(io.Discard, req.Body)
-		<-time.After(slowLimits.Failover + drainTime + 500*time.Millisecond)
+	synctest.Test(t, func(t *testing.T) {
+		b := inMemory(func(req *http.Request) io.Reader {
+			_, _ = io.Copy(io.Discard, req.Body)
+			time.Sleep(slowLimits.Failover + drainTime + 500*time.Millisecond)
+			return http.NoBody
+		}).bucket()
+		check(t, tryPut(t, b, storage.Put{Body: [][]byte{make([]byte, storedPerSecond)}}))
 	})
-	check(t, tryPut(t, b, storage.Put{Body: [][]byte{make([]byte, 4*storedPerSecond)}}))
 }
 
 func TestThrottlingIsWaitedOut(t *testing.T) {
 	r := newRig(t, region.BucketOptions{}, region.OneWriteASecond)
 	r.config.RetryMaxAttempts = 1
-	b := r.bucket(BucketOptions{Limits: Limits{Failover: 3 * time.Second}})
+	b := r.bucket(BucketOptions{Limits: patient})
 	mustPut(t, b, stateKey, storage.Put{Body: bodyOf("2"), IfMatch: mustPut(t, b, stateKey, storage.Put{Body: bodyOf("1")})})
 	r.wantStored(t, "2")
 

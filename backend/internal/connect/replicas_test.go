@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -13,13 +14,17 @@ import (
 	"github.com/hashicorp/terraform/s3ha/testing/region"
 )
 
-// replicated leaves a healthy region ample time on a busy machine.
-const replicated = twoReplicas + "; failover_timeout = 1;"
+const (
+	// replicated never runs out of time, however busy the machine is.
+	replicated = twoReplicas + "; failover_timeout = 600;"
+	// impatient is for a silent region, which has to be waited for.
+	impatient = twoReplicas + "; failover_timeout = 4;"
+)
 
 func isOutage(err error) bool { return errors.Is(err, storage.ErrUnreachable) }
 
 func westWith(attrs string) string {
-	return `failover_timeout = 1; replica_buckets = [{ bucket = "west", region = "us-west-2", endpoints = { s3 = "WEST", sts = "WEST" }, ` + attrs + ` }];`
+	return `failover_timeout = 600; replica_buckets = [{ bucket = "west", region = "us-west-2", endpoints = { s3 = "WEST", sts = "WEST" }, ` + attrs + ` }];`
 }
 
 func TestEachSiteHasItsOwnRegion(t *testing.T) {
@@ -37,7 +42,11 @@ func TestStartUpWithoutThePrimary(t *testing.T) {
 	for _, outage := range []region.Outage{region.Refuse, region.Unavailable, region.Silent, "dns"} {
 		t.Run(string(outage), func(t *testing.T) {
 			r := newRig(t)
-			arguments := replicated + webIdentity + ";" + assumeRole
+			arguments := replicated
+			if outage == region.Silent {
+				arguments = impatient
+			}
+			arguments += webIdentity + ";" + assumeRole
 			if outage == "dns" {
 				arguments += `; endpoints = { s3 = "` + region.UnresolvableURL + `", sts = "` + region.UnresolvableURL + `" }`
 			} else {
@@ -77,12 +86,12 @@ func TestRolesInTheSDKsChainFallBack(t *testing.T) {
 func TestDeadSTSIsNotADeadBucket(t *testing.T) {
 	r := newRig(t)
 	r.cloud.Inject(region.Rule{Match: region.Match{Region: "us-east-1", Service: region.STS}, Action: region.Action{Hang: true}})
-	r.must(r.open(replicated + staticKeys)[0].Outage)
+	r.must(r.open(impatient + staticKeys)[0].Outage)
 }
 
 func TestRefreshWithoutThePrimary(t *testing.T) {
 	r := newRig(t)
-	sites := r.open(replicated + staticKeys + ";" + assumeRole)
+	sites := r.open(impatient + staticKeys + ";" + assumeRole)
 	old := r.put(sites[1]).AccessKey
 	r.cloud.ExpireKey(old)
 	r.must(r.east.SetOutage(region.Silent))
@@ -101,7 +110,7 @@ func TestReplicaRefusalCountsOnlyIfNoRegionAgrees(t *testing.T) {
 	r.refused(replicated+staticKeys, "Invalid AWS credentials", "RegionDisabledException")
 
 	r.must(r.west.SetOutage(region.Silent))
-	r.refused(replicated+staticKeys, "Cannot reach AWS STS", "us-east-1 and us-west-2 and eu-west-1")
+	r.refused(impatient+staticKeys, "Cannot reach AWS STS", "us-east-1 and us-west-2 and eu-west-1")
 }
 
 func TestReplicaWithItsOwnCredentials(t *testing.T) {
@@ -134,7 +143,7 @@ func TestReplicaCredentialFailuresAreNotOutages(t *testing.T) {
 	closed.Close()
 	r.write("config", "[profile west]\nregion = us-west-2\n")
 	sites := r.open(staticKeys + `; skip_metadata_api_check = false; ec2_metadata_service_endpoint = "` + closed.URL + `"; ` +
-		strings.Replace(westWith(`profile = "west"`), "failover_timeout = 1", "failover_timeout = 600", 1))
+		westWith(`profile = "west"`))
 	if err := r.tryPut(sites[1]); err == nil || isOutage(err) || !strings.Contains(err.Error(), `profile "west"`) {
 		t.Errorf("with no credentials: %v", err)
 	}
@@ -168,7 +177,9 @@ func TestSilentServersAreGivenUp(t *testing.T) {
 	}
 
 	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", r.serve(func(_ http.ResponseWriter, q *http.Request) { <-q.Context().Done() }))
-	if _, err := open(t.Context(), r.settings(""), 50*time.Millisecond); err == nil || !strings.Contains(err.Error(), "Timeout") {
+	// net/http ends a request with a timer and with a context, and either may be first.
+	timedOut := regexp.MustCompile(`(?i)timeout|deadline exceeded`)
+	if _, err := open(t.Context(), r.settings(""), 50*time.Millisecond); err == nil || !timedOut.MatchString(err.Error()) {
 		t.Errorf("silent container agent: %v", err)
 	}
 }

@@ -154,12 +154,19 @@ restore_module() {
   [ ${#edits[@]} -eq 0 ] || go mod edit "${edits[@]}" "$tree/go.mod"
 }
 
+# go_version GO_MOD... prints the highest Go version that the files ask for.
+go_version() { awk '$1 == "go" { print $2 }' "$@" | sort -V | tail -n 1; }
+
 # add_module TREE links this module's folders into TREE/s3ha, which their import
 # paths name. They build as part of Terraform, with its go.mod and go.sum, so our
 # go.mod can neither add a dependency to the binary nor raise one.
 add_module() {
-  local tree=$1 folder
+  local tree=$1 folder theirs language
   restore_module "$tree"
+  # Our code needs our version of the language. The runtime keeps the defaults of theirs.
+  theirs=$(go_version "$tree/go.mod")
+  language=$(go_version "$tree/go.mod" go.mod)
+  [ "$language" = "$theirs" ] || go mod edit "-go=$language" "-godebug=default=go$(cut -d. -f1,2 <<<"$theirs")" "$tree/go.mod"
   [ "$(cat "$tree/version/VERSION")" != "$pinned" ] || check_versions "$tree/.git/upstream.mod" go.mod
   rm -rf "$tree/s3ha"
   mkdir "$tree/s3ha"

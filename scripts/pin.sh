@@ -33,7 +33,7 @@ source=$(download "$upstream@v$version") ||
 mv "$copy/.sum" scripts/terraform.sum
 
 # `go get` would look for the nested modules, which are not published.
-edits=("-require=$upstream@v$version" "-go=$(awk '$1 == "go" { print $2 }' "$source/go.mod")")
+edits=("-require=$upstream@v$version" "-go=$(go_version "$source/go.mod" go.mod)")
 while read -r path placeholder; do
   edits+=("-exclude=$path@$placeholder")
 done < <(nested_modules "$source/go.mod")

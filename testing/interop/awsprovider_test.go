@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,6 +22,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/testing/internal/proc"
 	"github.com/hashicorp/terraform/s3ha/testing/internal/rig"
 	"github.com/hashicorp/terraform/s3ha/testing/internal/servers"
 )
@@ -146,6 +149,7 @@ resource "aws_vpc" "slow" {
 // createCounter stands before moto and counts the creates of each name. It
 // withholds the reply to the first create of each slow resource.
 type createCounter struct {
+	url  string
 	moto http.Handler
 	held chan struct{}
 
@@ -182,35 +186,55 @@ func (c *createCounter) repeated() (n int) {
 	return n
 }
 
+// countCreates starts moto behind a createCounter.
+func (w *world) countCreates() *createCounter {
+	w.t.Helper()
+	moto, err := url.Parse(w.moto())
+	w.check(err)
+	counter := &createCounter{moto: httputil.NewSingleHostReverseProxy(moto), held: make(chan struct{}, 4), creates: map[string]int{}}
+	front := httptest.NewServer(counter)
+	w.t.Cleanup(front.Close)
+	counter.url = front.URL
+	return counter
+}
+
+func (w *world) awsStack(b binary, backend rig.Backend, config, endpoint string) *rig.Dir {
+	w.t.Helper()
+	// Stock's init would try to install the provider.
+	d := w.stack(b, backend, "")
+	w.check(d.Write("main.tf", config))
+	w.useAWSProvider(d, endpoint)
+	return d
+}
+
+// applyUntilWithheld starts an apply, and waits until n creates have landed without a reply.
+func (w *world) applyUntilWithheld(d *rig.Dir, counter *createCounter, n int) *proc.Process {
+	w.t.Helper()
+	apply, err := d.Start("apply", "-auto-approve")
+	w.check(err)
+	w.t.Cleanup(func() { apply.Kill() })
+	ctx, cancel := apply.Context(w.ctx)
+	defer cancel()
+	for range n {
+		select {
+		case <-counter.held:
+		case <-ctx.Done():
+			w.t.Fatalf("%v\n%+v", context.Cause(ctx), apply.Kill())
+		}
+	}
+	return apply
+}
+
 var namedSlow = regexp.MustCompile(`- create aws_\w+\.slow\[\d\]`)
 
 func TestAWSProviderP1P2KillAfter36Of40Resources(t *testing.T) {
 	for _, b := range []binary{s3ha, stock} {
 		t.Run(string(b), func(t *testing.T) {
 			w := newWorld(t)
-			moto, err := url.Parse(w.moto())
-			w.check(err)
-			counter := &createCounter{moto: httputil.NewSingleHostReverseProxy(moto), held: make(chan struct{}, 4), creates: map[string]int{}}
-			front := httptest.NewServer(counter)
-			t.Cleanup(front.Close)
-
+			counter := w.countCreates()
 			backend := w.Backend(rig.FileLock)
-			// Stock's init would try to install the provider.
-			d := w.stack(b, backend, "")
-			w.check(d.Write("main.tf", fortyResources))
-			w.useAWSProvider(d, front.URL)
-			apply, err := d.Start("apply", "-auto-approve")
-			w.check(err)
-			defer apply.Kill()
-			ctx, cancel := apply.Context(w.ctx)
-			defer cancel()
-			for range 4 {
-				select {
-				case <-counter.held:
-				case <-ctx.Done():
-					t.Fatalf("%v\n%+v", context.Cause(ctx), apply.Kill())
-				}
-			}
+			d := w.awsStack(b, backend, fortyResources, counter.url)
+			apply := w.applyUntilWithheld(d, counter, 4)
 			// Both binaries get the same time, which is several of s3ha's default intervals.
 			time.Sleep(5 * time.Second)
 			finished := strings.Count(apply.Kill().Stdout, "Creation complete")
@@ -229,5 +253,76 @@ func TestAWSProviderP1P2KillAfter36Of40Resources(t *testing.T) {
 				t.Errorf("want 36 finished and stored, and only the 4 that are named created again:\n%+v", retry)
 			}
 		})
+	}
+}
+
+const fourVPCs = `
+provider "aws" {
+  region = "us-east-1"
+}
+
+resource "aws_vpc" "quick" {
+  cidr_block = "10.0.0.0/16"
+}
+
+resource "aws_vpc" "slow" {
+  count      = 3
+  cidr_block = "172.16.${count.index}.0/24"
+  depends_on = [aws_vpc.quick]
+}
+`
+
+// findVPC returns the ID of the only VPC that has the block of addresses.
+func (w *world) findVPC(endpoint, cidr string) string {
+	w.t.Helper()
+	query := url.Values{"Action": {"DescribeVpcs"}, "Version": {"2016-11-15"}, "Filter.1.Name": {"cidr"}, "Filter.1.Value.1": {cidr}}
+	request, err := http.NewRequestWithContext(w.ctx, http.MethodPost, endpoint, strings.NewReader(query.Encode()))
+	w.check(err)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	// Moto takes the service and the region from here, and checks no signature.
+	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/ec2/aws4_request, SignedHeaders=host, Signature=0")
+	reply, err := http.DefaultClient.Do(request)
+	w.check(err)
+	body, err := io.ReadAll(reply.Body)
+	w.check(errors.Join(err, reply.Body.Close()))
+	var found struct {
+		IDs []string `xml:"vpcSet>item>vpcId"`
+	}
+	w.check(xml.Unmarshal(body, &found))
+	if len(found.IDs) != 1 {
+		w.t.Fatalf("want one VPC with %s, got:\n%s", cidr, body)
+	}
+	return found.IDs[0]
+}
+
+var offeredImport = regexp.MustCompile(`import \{\s+to = aws_vpc\.slow\[(\d)\]\s+id = "\.\.\."\s+\}`)
+
+// The steps after the cancel are those of "After a kill or a cancel" in docs/checkpoints.md.
+func TestAWSProviderP2CancelAndRecoverByTheManual(t *testing.T) {
+	w := newWorld(t)
+	counter := w.countCreates()
+	d := w.awsStack(s3ha, w.Backend(rig.FileLock), fourVPCs, counter.url)
+	apply := w.applyUntilWithheld(d, counter, 3)
+	w.check(apply.Signal(os.Interrupt))
+	cancelled, err := apply.Wait(w.ctx)
+	w.check(err)
+	if cancelled.ExitCode != 1 || strings.Count(cancelled.Stderr, "Error: creating EC2 VPC") != 3 {
+		t.Fatalf("want the provider's own error for each of three creates:\n%+v", cancelled)
+	}
+
+	plan := w.wantExit(d, 0, "plan", "An earlier run was interrupted", "3 to add")
+	var imports []string
+	for _, offer := range offeredImport.FindAllStringSubmatch(plan.Stderr, -1) {
+		id := w.findVPC(counter.url, "172.16."+offer[1]+".0/24")
+		imports = append(imports, strings.Replace(offer[0], "...", id, 1))
+	}
+	w.check(d.Write("imports.tf", strings.Join(imports, "\n")))
+	w.wantExit(d, 0, "apply -auto-approve", "3 imported, 0 added, 0 changed, 0 destroyed")
+
+	if clean := w.wantExit(d, 0, "plan -detailed-exitcode"); strings.Contains(clean.Stderr, "interrupted") {
+		t.Errorf("the warning remains:\n%s", clean.Stderr)
+	}
+	if n := counter.repeated(); n != 0 {
+		t.Errorf("%d VPCs were created again", n)
 	}
 }

@@ -74,6 +74,8 @@ func TestTraps(t *testing.T) {
 		{name: "block after", effect: Block, after: true, madeWhileHeld: 1, madeEnd: 1},
 		{name: "block and interrupt", effect: Block, interrupt: true, wantErr: true},
 		{name: "hang and interrupt", effect: Hang, interrupt: true, madeEnd: 1},
+		{name: "abandon and release", effect: Abandon, after: true, madeWhileHeld: 1, madeEnd: 1},
+		{name: "abandon and interrupt", effect: Abandon, after: true, interrupt: true, madeEnd: 1, wantErr: true},
 		{name: "fail before", effect: Fail, wantErr: true},
 		{name: "fail after", effect: Fail, after: true, madeEnd: 1, wantErr: true},
 	} {

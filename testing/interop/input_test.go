@@ -4,8 +4,6 @@ package interop
 
 import (
 	"bytes"
-	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -138,32 +136,21 @@ func TestP8ValidateRefusesWhatStockRefuses(t *testing.T) {
 		{"allowed_account_ids": `["1"]`, "forbidden_account_ids": `["2"]`},
 	}
 	d := w.Dir(t.TempDir())
-	for i, args := range cases {
+	validate := func(args map[string]string, want int) {
 		backend := w.Backend(rig.NoLock)
 		backend.Args = args
-		w.check(d.Write(fmt.Sprint(i, ".tf"), backend.RemoteState(fmt.Sprint("case", i), "default")))
+		w.check(d.Write("main.tf", backend.RemoteState("app", "default")))
+		for _, b := range []binary{stock, s3ha} {
+			d.Binary = w.path(b)
+			result, err := d.Run(w.ctx, "validate")
+			w.check(err)
+			if result.ExitCode != want {
+				t.Errorf("%s ended with %d for %v:\n%s", b, result.ExitCode, args, result.Stderr)
+			}
+		}
 	}
-	for _, b := range []binary{stock, s3ha} {
-		d.Binary = w.path(b)
-		result, err := d.Run(w.ctx, "validate", "-json")
-		w.check(err)
-		var report struct {
-			Diagnostics []struct {
-				Severity string
-				Range    struct{ Filename string }
-			}
-		}
-		w.check(json.Unmarshal([]byte(result.Stdout), &report))
-		refused := map[string]bool{}
-		for _, diag := range report.Diagnostics {
-			if diag.Severity == "error" {
-				refused[diag.Range.Filename] = true
-			}
-		}
-		for i, args := range cases {
-			if !refused[fmt.Sprint(i, ".tf")] {
-				t.Errorf("%s accepts %v", b, args)
-			}
-		}
+	validate(nil, 0)
+	for _, args := range cases {
+		validate(args, 1)
 	}
 }

@@ -126,7 +126,12 @@ func (s *State) swap(ctx context.Context, at *site, over object, doc *stamp.Docu
 			if put.IfMatch != "" {
 				s.judgesConditions.Store(true)
 			}
-			return object{doc: doc, etag: etag}, nil
+			var err error
+			if etag == storage.UnknownETag && !s.unconditional.Load() {
+				// The next write could have no condition, and may come in mid-apply.
+				err = s.giveUpConditions(at, storage.ErrNoETags)
+			}
+			return object{doc: doc, etag: etag}, err
 		}
 		conflict := errors.Is(cause, storage.ErrConflict)
 		if errors.Is(cause, storage.ErrUnsupported) && !s.unconditional.Load() {

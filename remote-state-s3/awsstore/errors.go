@@ -63,8 +63,6 @@ func explain(ctx context.Context, err error, action string, diagnose func(reply)
 		d.advice = "this machine's clock is too far from the store's; set it right"
 	case r.is("SignatureDoesNotMatch", "InvalidSignatureException"):
 		d.advice = "the store refused the request's signature; check the secret key and the region"
-	case errors.Is(err, errNoETags):
-		d.kind = storage.ErrUnsupported
 	case r.tooLarge():
 		d.advice = "the store, or a proxy before it, refused the request for its size; raise that limit to more than 5 MiB"
 	default:

@@ -88,8 +88,10 @@ func (b *bucket) missingFeature(ctx context.Context, r reply, in s3.PutObjectInp
 	// Every probe asks for the encryption, so that is tried first and alone.
 	base := b.putInput(*in.Key+probeSuffix, storage.Put{}, extraChecksum)
 	base.ACL = ""
+	denied := false
 	refused := func(probe s3.PutObjectInput) bool {
 		answer := b.probe(ctx, probe)
+		denied = denied || answer.status == http.StatusForbidden
 		return answer.status == r.status && answer.code == r.code && answer.unsupported() == r.unsupported()
 	}
 	if !r.unsupported() {
@@ -132,6 +134,10 @@ func (b *bucket) missingFeature(ctx context.Context, r reply, in s3.PutObjectInp
 		if refused(s.probe) {
 			return s.diagnosis
 		}
+	}
+	if denied {
+		return diagnosis{storage.ErrUnsupported, "the store does not say what it lacks; " +
+			"try without each of encrypt, acl, state_tags and lock_tags that is set"}
 	}
 	return diagnosis{}
 }

@@ -23,18 +23,26 @@ const (
 func (b *bucket) putInParts(ctx context.Context, in s3.PutObjectInput, body parts) (etag string, err error) {
 	id, err := b.createUpload(ctx, in)
 	if err != nil {
-		return "", err
+		return "", &partsError{err}
 	}
+	defer func() {
+		if etag == "" {
+			b.abortUpload(ctx, in, id)
+		}
+	}()
 	done, err := b.uploadParts(ctx, in, id, body)
-	if err == nil {
-		b.writesPieces.Store(true)
-		etag, err = b.completeUpload(ctx, in, id, done)
-	}
 	if err != nil {
-		b.abortUpload(ctx, in, id)
+		return "", &partsError{err}
 	}
-	return etag, err
+	b.writesPieces.Store(true)
+	return b.completeUpload(ctx, in, id, done)
 }
+
+// partsError is a failure of a multipart upload before any condition was sent.
+type partsError struct{ err error }
+
+func (e *partsError) Error() string { return "sending it in parts: " + e.err.Error() }
+func (e *partsError) Unwrap() error { return e.err }
 
 func (b *bucket) createUpload(ctx context.Context, in s3.PutObjectInput) (id *string, err error) {
 	create := s3.CreateMultipartUploadInput{

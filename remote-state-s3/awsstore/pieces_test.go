@@ -139,3 +139,18 @@ func TestRefusedTableConditionStillGuardsADelete(t *testing.T) {
 	wantError(t, table.Delete(t.Context(), "id", storage.Item{"Info": "ours"}), storage.ErrConflict)
 	r.requests(t, "DeleteItem", 1)
 }
+
+func TestStoreWithoutMultipartIsNotBlamedForConditions(t *testing.T) {
+	r := newRig(t, region.BucketOptions{})
+	r.inject("PutObject", 0, region.Action{Fail: contentTooLarge})
+	r.inject("CreateMultipartUpload", 0, region.Action{Fail: region.Error{Status: http.StatusNotImplemented}})
+	_, body := large()
+	wantError(t, tryPut(t, r.bucket(BucketOptions{}), storage.Put{Body: body, IfAbsent: true}), nil, "does not support multipart")
+}
+
+func TestDeniedProbeListsTheSuspects(t *testing.T) {
+	r := newRig(t, region.BucketOptions{})
+	r.cloud.Inject(region.Rule{Match: region.Match{KeySuffix: probeSuffix}, Action: region.Action{Fail: region.AccessDenied}})
+	r.inject("PutObject", 0, region.Action{Fail: region.Error{Status: http.StatusNotImplemented}})
+	wantError(t, tryPut(t, r.bucket(BucketOptions{Encrypt: true}), storage.Put{Body: bodyOf("x")}), storage.ErrUnsupported, "try without each of encrypt")
+}

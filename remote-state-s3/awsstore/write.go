@@ -23,7 +23,7 @@ import (
 func (b *bucket) Put(ctx context.Context, key string, put storage.Put) (string, error) {
 	call := s3Call{op: opPut, key: key, ifMatch: put.IfMatch != "", ifAbsent: put.IfAbsent}
 	if put.IfMatch == storage.UnknownETag {
-		return "", b.explain(ctx, errNoETags, call)
+		return "", b.explain(ctx, storage.ErrNoETags, call)
 	}
 	var (
 		in   s3.PutObjectInput
@@ -55,6 +55,10 @@ func (b *bucket) Put(ctx context.Context, key string, put storage.Put) (string, 
 	})
 	if err != nil {
 		call.missing = b.missingFeature(ctx, storeReply(err), in)
+		if call.missing == (diagnosis{}) && has[*partsError](err) && storeReply(err).unsupported() {
+			call.missing.advice = "the object did not get through in one request, and the store does not support multipart uploads; " +
+				"raise the size limit of the store or its proxy"
+		}
 		return "", b.explain(ctx, err, call)
 	}
 	// Only a PUT shows this: many stores ignore the condition of a DELETE.
@@ -67,10 +71,7 @@ func (b *bucket) Put(ctx context.Context, key string, put storage.Put) (string, 
 // unconfirmedWrites is how often a write is sent that is accepted and then not found.
 const unconfirmedWrites = 2
 
-var (
-	errNoETags     = errors.New("the store sends no ETag, so a write cannot name the version that it replaces")
-	errUnconfirmed = errors.New("the write was not confirmed with an ETag, and reading back did not find it; check the endpoint and any proxy")
-)
+var errUnconfirmed = errors.New("the write was not confirmed with an ETag, and reading back did not find it; check the endpoint and any proxy")
 
 // putConfirmed stores the object. A reply without an ETag proves nothing, so
 // then the ETag comes from a read that finds the same bytes.
@@ -203,7 +204,7 @@ func withPayloadHash(sum []byte) func(*s3.Options) {
 func (b *bucket) Delete(ctx context.Context, key, ifMatch string) error {
 	call := s3Call{op: opDelete, key: key, ifMatch: ifMatch != ""}
 	if ifMatch == storage.UnknownETag {
-		return b.explain(ctx, errNoETags, call)
+		return b.explain(ctx, storage.ErrNoETags, call)
 	}
 	err := b.matching(ctx, key, ifMatch, func(ifMatch *string) error {
 		return b.caller.do(ctx, func(ctx context.Context, a attempt) error {

@@ -17,6 +17,8 @@ var (
 	ErrConflict = errors.New("the condition of the write did not hold")
 	// ErrUnsupported: the store does not implement a condition or an operation.
 	ErrUnsupported = errors.New("the store does not implement the request")
+	// ErrNoETags is ErrUnsupported for a condition that names UnknownETag.
+	ErrNoETags = fmt.Errorf("%w: it sends no ETag, so a write cannot name the version that it replaces", ErrUnsupported)
 	// ErrUnreachable: no answer, or only server errors, after all retries.
 	ErrUnreachable = errors.New("unreachable")
 	// ErrDenied: the caller lacks a permission.

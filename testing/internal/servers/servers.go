@@ -9,12 +9,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/terraform/s3ha/testing/internal/proc"
@@ -136,15 +138,32 @@ func get(ctx context.Context, url string) error {
 
 func loopbackURL(port string) string { return "http://127.0.0.1:" + port }
 
-// freePorts holds all n ports until the last is chosen, so that they differ.
+// Servers listen below the ports that Linux and macOS pick for connections and
+// for port 0. One of those could be taken before the server has bound it.
+const firstPort, portCount = 20000, 12000
+
+var (
+	// portOffset keeps test programs that run together apart.
+	portOffset = rand.N(portCount)
+	portsTried atomic.Int32
+)
+
+// freePorts returns n ports that are free, and that it has not returned before.
 func freePorts(n int) (ports []string, err error) {
-	for range n {
-		l, listenErr := net.Listen("tcp", "127.0.0.1:0")
-		if listenErr != nil {
-			return nil, listenErr
+	for len(ports) < n {
+		tried := int(portsTried.Add(1))
+		if tried > portCount {
+			return nil, errors.New("no loopback port is free")
 		}
-		defer func() { err = errors.Join(err, l.Close()) }()
-		ports = append(ports, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
+		port := strconv.Itoa(firstPort + (portOffset+tried)%portCount)
+		l, err := net.Listen("tcp", "127.0.0.1:"+port)
+		if err != nil {
+			continue
+		}
+		if err := l.Close(); err != nil {
+			return nil, err
+		}
+		ports = append(ports, port)
 	}
 	return ports, nil
 }

@@ -37,12 +37,12 @@ func (id identity) verify(ctx context.Context, creds aws.Credentials, validate b
 		}
 	}
 	if err != nil {
-		return failed(fmt.Errorf("validating provider credentials: %w", err), "Invalid AWS credentials",
-			"Check the credentials. For a store that has no STS, set skip_credentials_validation = true, and list no account IDs.")
+		return id.refused(fmt.Errorf("validating provider credentials: %w", err), diagnosis{invalidCredentials,
+			"Check " + id.sdk.keySource() + ". For a store that has no STS, set skip_credentials_validation = true, and list no account IDs."})
 	}
 	lists := awsbase.Config{AllowedAccountIds: auth.AllowedAccounts, ForbiddenAccountIds: auth.ForbiddenAccounts}
 	if err := lists.VerifyAccountIDAllowed(account); err != nil {
-		return failed(err, "Invalid account ID", "Use credentials of another account, or change allowed_account_ids or forbidden_account_ids.")
+		return failed(err, diagnosis{"Invalid account ID", "Use credentials of another account, or change allowed_account_ids or forbidden_account_ids."})
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ func (k *sdk) site(site config.Site, credentials *chain) Site {
 		limits.Failover = s.FailoverTimeout
 	}
 	cfg := k.cfg.Copy()
-	cfg.Region, cfg.Credentials = site.Region, credentials
+	cfg.Region, cfg.Credentials = site.Region, advising{credentials}
 
 	client := s3.NewFromConfig(cfg, func(o *s3.Options) {
 		o.UsePathStyle = s.Objects.PathStyle

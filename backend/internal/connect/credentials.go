@@ -39,9 +39,7 @@ func (id identity) source(auth config.Auth) *chain {
 			build: func(context.Context) (aws.CredentialsProvider, error) {
 				return credentials.NewStaticCredentialsProvider(auth.AccessKey, auth.SecretKey, auth.Token), nil
 			},
-			explain: func(err error) error {
-				return failed(err, "Incomplete static credentials", "Set both access_key and secret_key. They are never combined with values from the environment.")
-			},
+			explain: func(err error) error { return failed(err, incompleteKeys) },
 		}
 	case auth.WebIdentity != nil:
 		return id.webIdentity(auth.WebIdentity)
@@ -54,17 +52,41 @@ func (id identity) sharedChain() *chain {
 	return &chain{
 		build: func(ctx context.Context) (aws.CredentialsProvider, error) {
 			cfg, err := id.sdk.load(ctx, id.setChainClients)
-			return cfg.Credentials, err
+			if err != nil {
+				return nil, err
+			}
+			return id.diagnosed(cfg.Credentials), nil
 		},
 		explain: func(err error) error {
 			if id.sdk.profile != "" {
 				err = fmt.Errorf("profile %q: %w", id.sdk.profile, err)
 			}
-			return failed(err, "No valid credential sources found",
-				"Set profile or AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or run where an instance or container role is available. "+
-					"A profile argument wins over keys in the environment.")
+			return err
 		},
 	}
+}
+
+// diagnosed gives each error of the SDK's chain the advice that fits its providers.
+func (id identity) diagnosed(provider aws.CredentialsProvider) aws.CredentialsProviderFunc {
+	var sources []aws.CredentialSource
+	if chosen, ok := provider.(aws.CredentialProviderSource); ok {
+		sources = chosen.ProviderSources()
+	}
+	return func(ctx context.Context) (aws.Credentials, error) {
+		creds, err := provider.Retrieve(ctx)
+		if err != nil {
+			err = failed(withoutProcessOutput(err), id.sdk.diagnoseChain(err, sources))
+		}
+		return creds, err
+	}
+}
+
+// refused gives an error of a call to STS its diagnosis, or else the fallback.
+func (id identity) refused(err error, fallback diagnosis) error {
+	if d, found := id.sdk.diagnoseSTS(err); found {
+		return failed(err, d)
+	}
+	return failed(err, fallback)
 }
 
 // setChainClients gives the providers inside the SDK's chain our regions,
@@ -102,8 +124,7 @@ func (id identity) webIdentity(web *config.WebIdentity) *chain {
 			})), nil
 		},
 		explain: func(err error) error {
-			return failed(fmt.Errorf("IAM Role (%s) cannot be assumed with the web identity token: %w", web.RoleARN, err),
-				"Cannot assume IAM Role with web identity", "Check the role's ARN, that the token is current, and that the role trusts its issuer.")
+			return id.refused(fmt.Errorf("IAM Role (%s) cannot be assumed with the web identity token: %w", web.RoleARN, err), unreadableWebToken)
 		},
 	}
 }
@@ -127,8 +148,7 @@ func (id identity) assume(source *chain, role *config.Role) *chain {
 			})), nil
 		},
 		explain: func(err error) error {
-			return failed(fmt.Errorf("IAM Role (%s) cannot be assumed: %w", role.RoleARN, err),
-				"Cannot assume IAM Role", "Check the role's ARN, that the credentials are valid, and that the role trusts them.")
+			return id.refused(fmt.Errorf("IAM Role (%s) cannot be assumed: %w", role.RoleARN, err), diagnosis{roleRefused, "Check the assume_role argument."})
 		},
 	}
 }

@@ -14,6 +14,14 @@ import (
 const (
 	webIdentity = `assume_role_with_web_identity = { ` + roleARN + `, web_identity_token = "oidc-token" }`
 	servedKeys  = `{"Code":"Success","AccessKeyId":%q,"SecretAccessKey":"secret","Token":"token","Expiration":"2100-01-01T00:00:00Z"}`
+
+	startURL = "https://start.test"
+	// These are parts of profiles.
+	ssoRole     = "sso_account_id = 123456789012\nsso_role_name = ci\n"
+	ssoPortal   = "sso_start_url = " + startURL + "\nsso_region = us-east-1\n"
+	legacySSO   = ssoRole + ssoPortal
+	sessionSSO  = ssoRole + "sso_session = acme\n[sso-session acme]\n" + ssoPortal
+	profileRole = "role_arn = arn:aws:iam::123456789012:role/of-profile\n"
 )
 
 func reply(w http.ResponseWriter, format string, args ...any) { _, _ = fmt.Fprintf(w, format, args...) }
@@ -32,6 +40,19 @@ func (r *rig) metadataService() string {
 			reply(w, servedKeys, "INSTANCE")
 		}
 	})
+}
+
+// portal serves IAM Identity Center's keys for any token.
+func (r *rig) portal() string {
+	return r.serve(func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, `{"roleCredentials":{"accessKeyId":"SSO","secretAccessKey":"secret","sessionToken":"token","expiration":4102444800000}}`)
+	})
+}
+
+// ssoToken caches a login that lasts until the given year. It must never have a
+// refresh token: the SDK would take that to AWS, whatever the endpoints are.
+func (r *rig) ssoToken(session string, year int) {
+	r.write(fmt.Sprintf(".aws/sso/cache/%x.json", sha1.Sum([]byte(session))), fmt.Sprintf(`{"accessToken":"token","expiresAt":"%d-01-01T00:00:00Z"}`, year))
 }
 
 func TestCredentialPrecedence(t *testing.T) {
@@ -69,11 +90,9 @@ func TestContainerCredentials(t *testing.T) {
 
 func TestSSOCredentials(t *testing.T) {
 	r := newRig(t)
-	portal := r.serve(func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, `{"roleCredentials":{"accessKeyId":"SSO","secretAccessKey":"secret","sessionToken":"token","expiration":4102444800000}}`)
-	})
-	r.write("config", "[default]\nsso_start_url = https://start.test\nsso_region = us-east-1\nsso_account_id = 123456789012\nsso_role_name = ci\n")
-	r.write(fmt.Sprintf(".aws/sso/cache/%x.json", sha1.Sum([]byte("https://start.test"))), `{"accessToken":"token","expiresAt":"2100-01-01T00:00:00Z"}`)
+	portal := r.portal()
+	r.write("config", "[default]\n"+legacySSO)
+	r.ssoToken(startURL, 2100)
 	equal(r, "key", r.put(r.open(`endpoints = { s3 = "EAST", sts = "EAST", sso = "` + portal + `" }`)[0]).AccessKey, "SSO")
 }
 
@@ -137,7 +156,7 @@ func TestRoleOptionsReachSTS(t *testing.T) {
 func TestRefusalsAreNamed(t *testing.T) {
 	r := newRig(t)
 	r.refused(``, "No valid credential sources found")
-	r.refused(`profile = "absent"`, "Invalid AWS configuration", "absent")
+	r.refused(`profile = "absent"`, "AWS profile not found", "absent")
 	r.refused(`access_key = "ARGUMENT"`, "Incomplete static credentials")
 	r.refused(assumeRole, "No valid credential sources found")
 

@@ -3,8 +3,10 @@ package connect
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/smithy-go"
 
 	"github.com/hashicorp/terraform/internal/tfdiags"
@@ -12,44 +14,73 @@ import (
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/awsstore"
 )
 
-// failure is an error that knows how to present itself as a diagnostic.
+// diagnosis says what is wrong, and what to do about it.
+type diagnosis struct{ summary, advice string }
+
+// failure is an error with its diagnosis.
 type failure struct {
-	summary, advice string
-	err             error
+	diagnosis
+	err error
+	// opaque hides err from errors.Is and errors.As.
+	opaque bool
 }
 
 func (f *failure) Error() string { return f.err.Error() }
-func (f *failure) Unwrap() error { return f.err }
 
-// failed gives err a summary and advice, unless an earlier link of the
-// credential chain, which knows the cause better, already has.
-func failed(err error, summary, advice string) error {
-	if _, found := errors.AsType[*failure](err); found {
+func (f *failure) Unwrap() error {
+	if f.opaque {
+		return nil
+	}
+	return f.err
+}
+
+// failed gives err a diagnosis, unless an earlier link of the credential chain,
+// which knows the cause better, already has.
+func failed(err error, d diagnosis) error {
+	if has[*failure](err) {
 		return err
 	}
 	// A machine with no metadata service fails to connect to it. That means "no
 	// credentials", and must not pass for a region's outage.
-	if awsstore.Unreachable(err) {
-		err = errors.New(err.Error())
-	}
-	if expired(err) {
-		advice = "The credentials have expired. Renew them and run the command again."
-	}
-	return &failure{summary: summary, advice: advice, err: err}
+	return &failure{diagnosis: d, err: err, opaque: awsstore.Unreachable(err)}
 }
 
-func expired(err error) bool {
-	api, found := errors.AsType[smithy.APIError](err)
-	return found && strings.HasPrefix(api.ErrorCode(), "ExpiredToken")
+func has[E error](err error) bool {
+	_, found := errors.AsType[E](err)
+	return found
 }
 
+// errorCode returns the code with which a service refused, or "".
+func errorCode(err error) string {
+	if api, found := errors.AsType[smithy.APIError](err); found {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+func expired(err error) bool { return strings.HasPrefix(errorCode(err), "ExpiredToken") }
+
+// diagnostic presents a failure at start-up.
 func diagnostic(ctx context.Context, err error) tfdiags.Diagnostic {
 	if ctx.Err() != nil {
 		return tfdiags.Sourceless(tfdiags.Error, "Interrupted while connecting to AWS", "No state was changed: "+ctx.Err().Error()+".")
 	}
-	f, found := errors.AsType[*failure](err)
-	if !found {
-		f = &failure{summary: "Invalid AWS configuration", advice: "Check the backend's arguments, the AWS_ variables and the shared files."}
+	d := invalidConfiguration
+	if f, found := errors.AsType[*failure](err); found {
+		d = f.diagnosis
 	}
-	return tfdiags.Sourceless(tfdiags.Error, f.summary, text.Spaced(err.Error())+"\n\n"+f.advice)
+	return tfdiags.Sourceless(tfdiags.Error, d.summary, d.advice+"\n\n"+text.Spaced(err.Error()))
+}
+
+// advising presents a failure in the middle of a run, where only the text of an
+// error reaches the user.
+type advising struct{ *chain }
+
+// Retrieve implements aws.CredentialsProvider.
+func (a advising) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	creds, err := a.chain.Retrieve(ctx)
+	if f, found := errors.AsType[*failure](err); found {
+		err = fmt.Errorf("%s. %s Cause: %w", f.summary, f.advice, err)
+	}
+	return creds, err
 }

@@ -3,13 +3,14 @@ package connect
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/awsstore"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 	"github.com/hashicorp/terraform/s3ha/testing/region"
 )
@@ -168,18 +169,26 @@ func TestReplicaAccountIsChecked(t *testing.T) {
 	equal(r, "requests to the replica", r.ops(region.Match{Region: "us-west-2"}), nil)
 }
 
+// timedOut reports whether a timeout caused a failure. net/http words one in several ways.
+func timedOut(err error) bool {
+	f, found := errors.AsType[*failure](err)
+	if !found {
+		return false
+	}
+	cause, found := errors.AsType[net.Error](f.err)
+	return found && cause.Timeout()
+}
+
 func TestSilentServersAreGivenUp(t *testing.T) {
 	r := newRig(t)
 	r.must(r.east.SetOutage(region.Silent))
 	_, err := open(t.Context(), r.settings(staticKeys+"; max_retries = 2"), 50*time.Millisecond)
-	if err == nil || !strings.Contains(err.Error(), "STS is unreachable") {
+	if !timedOut(err) || !awsstore.Unreachable(err) {
 		t.Errorf("silent STS: %v", err)
 	}
 
 	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", r.serve(func(_ http.ResponseWriter, q *http.Request) { <-q.Context().Done() }))
-	// net/http ends a request with a timer and with a context, and either may be first.
-	timedOut := regexp.MustCompile(`(?i)timeout|deadline exceeded`)
-	if _, err := open(t.Context(), r.settings(""), 50*time.Millisecond); err == nil || !timedOut.MatchString(err.Error()) {
+	if _, err := open(t.Context(), r.settings(""), 50*time.Millisecond); !timedOut(err) || awsstore.Unreachable(err) {
 		t.Errorf("silent container agent: %v", err)
 	}
 }

@@ -32,7 +32,9 @@ import (
 type sdk struct {
 	settings *config.Settings
 	profile  string
-	timeout  time.Duration
+	// static is set if the keys are arguments.
+	static  bool
+	timeout time.Duration
 	// cfg has no credentials. Its HTTP client has no timeout, since awsstore
 	// bounds a request by its progress.
 	cfg aws.Config
@@ -41,7 +43,7 @@ type sdk struct {
 }
 
 func newSDK(ctx context.Context, s *config.Settings, timeout time.Duration) (*sdk, error) {
-	k := &sdk{settings: s, profile: s.Auth.Profile, timeout: timeout}
+	k := &sdk{settings: s, profile: s.Auth.Profile, static: s.Auth.Static(), timeout: timeout}
 	if err := k.configure(ctx); err != nil {
 		return nil, err
 	}
@@ -62,7 +64,7 @@ func newSDK(ctx context.Context, s *config.Settings, timeout time.Duration) (*sd
 // withProfile keeps the connections, and takes the rest from another profile.
 func (k *sdk) withProfile(ctx context.Context, profile string) (*sdk, error) {
 	other := *k
-	other.profile = profile
+	other.profile, other.static = profile, false
 	if err := other.configure(ctx); err != nil {
 		return nil, err
 	}
@@ -85,7 +87,7 @@ func (k *sdk) configure(ctx context.Context) error {
 func (k *sdk) load(ctx context.Context, more ...func(*awsconfig.LoadOptions) error) (aws.Config, error) {
 	cfg, err := awsconfig.LoadDefaultConfig(ctx, append(more, k.setOptions, k.setFiles)...)
 	if err != nil {
-		return aws.Config{}, fmt.Errorf("loading the AWS configuration: %w", err)
+		return aws.Config{}, failed(fmt.Errorf("loading the AWS configuration: %w", err), k.diagnoseLoading(err))
 	}
 	return cfg, nil
 }

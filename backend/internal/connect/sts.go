@@ -112,7 +112,7 @@ func (c stsClient) AssumeRoleWithWebIdentity(ctx context.Context, in *sts.Assume
 // checkIssued guards the SDK's providers, which panic on a reply that lacks a field.
 func checkIssued(c *ststypes.Credentials) error {
 	if c == nil || c.AccessKeyId == nil || c.SecretAccessKey == nil || c.SessionToken == nil || c.Expiration == nil {
-		return errors.New("the reply of STS holds no credentials; check endpoints.sts")
+		return failed(errors.New("the reply of STS holds no credentials"), diagnosis{roleRefused, "Check that endpoints.sts names an STS service."})
 	}
 	return nil
 }
@@ -205,9 +205,8 @@ func unreachableSTS(targets []stsTarget, err error) error {
 		regions = append(regions, target.region)
 	}
 	return &failure{
-		summary: "Cannot reach AWS STS",
-		advice: "Check the network, the proxy and endpoints.sts, or choose another region with sts_region. " +
-			"For a store that has no STS, set skip_credentials_validation = true.",
+		diagnosis: diagnosis{"Cannot reach AWS STS", "Check the network, the proxy and endpoints.sts, or choose another region with sts_region. " +
+			"For a store that has no STS, set skip_credentials_validation = true."},
 		err: fmt.Errorf("STS is unreachable in %s: %w", strings.Join(regions, " and "), err),
 	}
 }

@@ -59,7 +59,7 @@ func TestProxyExceptions(t *testing.T) {
 func TestCertificates(t *testing.T) {
 	r := newRig(t)
 	secure := staticKeys + `; max_retries = 1; endpoints = { s3 = "` + r.east.TLSURL() + `", sts = "` + r.east.TLSURL() + `" };`
-	r.refused(secure, "Invalid AWS credentials", "certificate")
+	r.refused(secure, "Untrusted TLS certificate", "custom_ca_bundle")
 	r.put(r.open(secure + `insecure = true`)[0])
 
 	bundle := r.write("ca.pem", string(r.cloud.CACert()))

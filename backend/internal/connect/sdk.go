@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"math/rand/v2"
 	"net/http"
@@ -57,7 +58,7 @@ func newSDK(ctx context.Context, s *config.Settings, timeout time.Duration) (*sd
 	}
 	client.Transport = loggedTransport{client.Transport}
 	k.cfg.HTTPClient = client
-	k.bounded = &http.Client{Transport: client.Transport, CheckRedirect: client.CheckRedirect, Timeout: timeout}
+	k.bounded = &http.Client{Transport: plainBodies{client.Transport}, CheckRedirect: client.CheckRedirect, Timeout: timeout}
 	return k, nil
 }
 
@@ -210,4 +211,17 @@ func (t loggedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	log.Printf("[DEBUG] backend-s3: %s %s%s: %s after %s", r.Method, r.URL.Host, r.URL.EscapedPath(), outcome, time.Since(start).Round(time.Millisecond))
 	return reply, err
+}
+
+// plainBodies hides the WriteTo method of the SDK's request bodies. The SDK closes
+// a body when the reply arrives, and WriteTo then fails. net/http may still be
+// checking that the body has ended, and would drop the connection for that error.
+type plainBodies struct{ next http.RoundTripper }
+
+func (t plainBodies) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Body != nil && r.Body != http.NoBody {
+		r = r.Clone(r.Context())
+		r.Body = struct{ io.ReadCloser }{r.Body}
+	}
+	return t.next.RoundTrip(r)
 }

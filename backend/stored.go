@@ -37,6 +37,8 @@ type version struct {
 	record statemgr.Record
 	// stale: the store needs a write even if nothing changes.
 	stale bool
+	// unusable: the store holds something that is no state, and the next write replaces it.
+	unusable bool
 }
 
 // call runs one call to the store.
@@ -85,13 +87,34 @@ func (s *stored) fetch(ctx context.Context) error {
 		file, err := statefile.Read(bytes.NewBuffer(got.Content)) // a Buffer is not copied
 		if err != nil {
 			return fmt.Errorf("%s cannot be used, and is left as it is: %s\n\n"+
-				`If it is damaged, "terraform state history" lists the versions that can be restored`,
+				`If it is damaged, "terraform state history" lists the versions that can be restored, `+
+				`and "terraform state push -force FILE" replaces it with a good copy of your own`,
 				got.Where, text.Plain(err.Error()))
 		}
 		v.state, v.meta = file.State, tfstatemgr.SnapshotMeta{Lineage: file.Lineage, Serial: file.Serial}
 	}
 	s.last = v
 	return nil
+}
+
+// salvage follows a read that failed. It reports whether that was because the
+// store holds no usable state, and then lets the next write replace what is there.
+func (s *stored) salvage() (unusable bool) {
+	_ = s.call(console.Reading, "a read of", func(ctx context.Context) error {
+		got, err := s.remote.Salvage(ctx)
+		if err != nil {
+			return err // the read's own error is the one to show
+		}
+		if got.Content != nil {
+			if _, err := statefile.Read(bytes.NewBuffer(got.Content)); err == nil {
+				return nil
+			}
+			s.remote.Undecodable()
+		}
+		s.last, unusable = &version{stale: true, unusable: true}, true
+		return nil
+	})
+	return unusable
 }
 
 // fence stores record beside the version last read, or beside an empty state
@@ -138,7 +161,11 @@ func (s *stored) write(patience console.Patience, v version, record statemgr.Rec
 		if !last.stale && sameRecord(last.record, record) && bytes.Equal(last.content, v.content) {
 			return nil
 		}
-		if err := s.remote.Write(ctx, v.content, record); err != nil {
+		store := s.remote.Write
+		if last.unusable {
+			store = s.remote.Overwrite
+		}
+		if err := store(ctx, v.content, record); err != nil {
 			last.stale = true // it may have landed all the same
 			s.last = &last
 			return err

@@ -135,7 +135,7 @@ func (a *acceptor) openDigest(ctx context.Context, writer string) {
 	}
 	var err error
 	if a.view == nil {
-		a.view, err = a.term.place(a.site).Read(ctx)
+		a.view, err = a.term.place(a.site).ReadToWrite(ctx)
 	}
 	if err == nil {
 		err = a.view.Open(ctx, a.held.doc, writer, true)

@@ -31,10 +31,16 @@ type direct struct {
 	seq    uint64
 	// announced: the digest is open for this writer.
 	announced bool
+	// undigested: the table refused to open the digest, so only the last write tries again.
+	undigested bool
 	// overrule: the operator has chosen base, whatever the digest says.
 	overrule bool
 	probed   bool
 }
+
+// canDoWithoutDigest reports whether err only costs a check. With replicas the
+// digest says which bucket is current, and an outage of the table will pass.
+func (d *direct) canDoWithoutDigest(err error) bool { return len(d.sites) == 1 && digest.Refused(err) }
 
 // findHomes moves the writer only on the operator's word, and only as far as
 // the primary's region really is out.

@@ -269,7 +269,9 @@ func TestDigestThatCannotBeReached(t *testing.T) {
 		e.says(j.output(), "unverified", "access denied")
 	})
 	onEstate(t, "never means no state", table, func(e *estate) {
-		e.is(e.job().failing(digestRead, storage.ErrDenied).read(), storage.ErrDenied)
+		e.is(e.job().failing(digestRead, storage.ErrUnreachable).read(), storage.ErrUnreachable)
+		standby := e.jobWith(setup{table: true, standby: true})
+		e.is(standby.failing(digestRead, storage.ErrDenied).read(), storage.ErrDenied)
 	})
 	onEstate(t, "stops a run before its first write", table, func(e *estate) {
 		e.stockWrites(1)

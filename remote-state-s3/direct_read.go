@@ -93,14 +93,18 @@ func (d *direct) readUnvouched(s *sight) (*Version, error) {
 	case home.Err != nil:
 		return nil, fmt.Errorf("%w\nNo replica has state %q, but it may not have been copied yet. Try again when the primary answers.\n%s",
 			d.home.explain(home.Err), d.key, "To start a new state in a replica, set TF_S3_FAILOVER")
-	case s.tableErr() != nil:
+	case s.tableErr() != nil && !d.canDoWithoutDigest(s.tableErr()):
 		return nil, fmt.Errorf("there is no %s, and the digest that would show whether there should be one could not be read: %w", d.where(d.home, object{}), s.tableErr())
 	case holder >= 0 && !home.Value.marker:
 		return nil, fmt.Errorf("there is no %s, but bucket %q holds %s. Nothing was changed.\nTo go on from that state, run: terraform state repair -keep=%s",
 			d.where(d.home, object{}), d.sites[holder].name, describe(s.objects[holder].Value.doc), text.Word(d.sites[holder].name))
 	}
 	if err := s.tableErr(); err != nil {
-		doubt = fmt.Sprintf("The digest of %s could not be read: %v\n\nIf the store is lagging, this is not the newest state.", d.where(from, object{}), err)
+		risk := "If the store is lagging, this is not the newest state."
+		if holder < 0 {
+			risk = "There is no such state, and Terraform goes on as if nothing had been created. Only the digest could show that there used to be one."
+		}
+		doubt = fmt.Sprintf("The digest of %s could not be read: %v\n\n%s", d.where(from, object{}), err, risk)
 	} else if from.index > 0 {
 		doubt = fmt.Sprintf("The table has no digest for state %q, so nothing shows whether the replica %q has caught up with the primary.", d.key, from.name)
 	}

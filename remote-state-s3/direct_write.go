@@ -28,7 +28,9 @@ func (d *direct) write(ctx context.Context, content *stamp.Document, run statemg
 	}
 	if d.hasTable() {
 		d.announced = run.Open
-		d.recordDigest(ctx, d.view, d.home, d.base, !run.Open)
+		if !d.undigested || !run.Open {
+			d.recordDigest(ctx, d.view, d.home, d.base, !run.Open)
+		}
 	}
 	return nil
 }
@@ -38,7 +40,16 @@ func (d *direct) overwrite(ctx context.Context, content *stamp.Document, run sta
 	return d.write(ctx, content, run)
 }
 
-// recordDigest follows a write. Its failure harms no reader, since the digest is open.
+func (d *direct) condemn(flaw error) { d.over.doc = d.over.doc.WithFlaw(flaw) }
+
+func staleDigestCosts(view *digest.View) string {
+	if view.Unknown() {
+		return "a reader that can see an older digest there will refuse the state"
+	}
+	return "the state stays readable, but readers cannot tell whether they have the newest version"
+}
+
+// recordDigest follows a write. Its failure harms no reader, if the digest is open.
 func (s *State) recordDigest(ctx context.Context, view *digest.View, at *site, doc *stamp.Document, last bool) {
 	err := view.Record(ctx, doc, last, func() (bool, error) {
 		found, err := s.fetch(ctx, at)
@@ -46,8 +57,8 @@ func (s *State) recordDigest(ctx context.Context, view *digest.View, at *site, d
 	})
 	if err != nil {
 		s.warn(view.ID, "The digest could not be updated", fmt.Sprintf(
-			"%v\n\nThe %s is saved, and stays readable. Until the next apply or `terraform state repair` mends LockID %q, readers cannot tell whether they have the newest version.",
-			err, s.where(at, object{}), view.ID))
+			"%v\n\nThe %s is saved. Until the next apply or `terraform state repair` mends LockID %q, %s.",
+			err, s.where(at, object{}), view.ID, staleDigestCosts(view)))
 	}
 }
 
@@ -122,7 +133,11 @@ func (d *direct) announce(ctx context.Context, writer string, next *stamp.Docume
 		return nil
 	}
 	err := d.openDigest(ctx, writer)
-	if errors.Is(err, digest.ErrMoved) {
+	// A digest that is seen to name this version would refuse the next to every reader.
+	d.undigested = d.canDoWithoutDigest(err) && !d.view.Vouches()
+	if d.undigested {
+		return nil
+	} else if errors.Is(err, digest.ErrMoved) {
 		return fmt.Errorf("%w: %w (%s)", ErrOvertaken, err, d.where(d.home, object{}))
 	} else if err != nil {
 		return fmt.Errorf("%s was not changed, because its digest could not be prepared for the write: %w", d.where(d.home, object{}), err)
@@ -132,7 +147,11 @@ func (d *direct) announce(ctx context.Context, writer string, next *stamp.Docume
 
 func (d *direct) openDigest(ctx context.Context, writer string) (err error) {
 	if d.view == nil {
-		if d.view, err = d.place(d.tableHome).Read(ctx); err != nil {
+		read := d.place(d.tableHome).Read
+		if len(d.sites) == 1 {
+			read = d.place(d.tableHome).ReadToWrite
+		}
+		if d.view, err = read(ctx); err != nil {
 			return err
 		}
 	}

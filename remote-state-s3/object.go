@@ -243,10 +243,10 @@ const maxNamed = 50
 
 // onlyIn names the resources that would be lost with loser.
 func (s *State) onlyIn(loser, winner *stamp.Document) string {
-	var names []string
-	if loser.Flaw == nil {
-		names = s.opts.OnlyIn(loser.Content, winner.Content)
+	if loser.Flaw != nil {
+		return "Which resources it had cannot be told."
 	}
+	names := s.opts.OnlyIn(loser.Content, winner.Content)
 	if len(names) == 0 {
 		return "It has no resource that the current state lacks."
 	}

@@ -191,6 +191,9 @@ func (d *direct) planForgetting(r *Repair, s *sight, keep *site) (*Repair, error
 	}
 	if view := d.view; view != nil && (view.Main.Exists() || view.Legacy.Exists()) {
 		item, id := view.Ruling()
+		if item.AwaitsCreation() {
+			return r, nil // it accepts that there is no state, so it is in nobody's way
+		}
 		r.step("Remove the digest %q, which names %s. There is no state, so the next apply creates everything anew.", id, item)
 		r.then(view.Remove)
 	}

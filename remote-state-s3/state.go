@@ -47,6 +47,8 @@ type engine interface {
 	fence(ctx context.Context, empty *stamp.Document, run statemgr.Record) error
 	write(ctx context.Context, content *stamp.Document, run statemgr.Record) error
 	overwrite(ctx context.Context, content *stamp.Document, run statemgr.Record) error
+	// condemn marks what salvage found as unusable.
+	condemn(flaw error)
 	remove(ctx context.Context) error
 	// lockStages describes the lock.
 	lockStages(ctx context.Context) []lock.Stage
@@ -104,6 +106,12 @@ func (s *State) reading(ctx context.Context, read func(context.Context) (*Versio
 	s.hasRead = true
 	return version, nil
 }
+
+// Undecodable records that the caller, who knows the whole format, cannot use
+// the content that Salvage returned. Overwrite then copies it aside first.
+func (s *State) Undecodable() { s.engine.condemn(errUndecodable) }
+
+var errUndecodable = errors.New("Terraform cannot decode it") //nolint:staticcheck // a proper name
 
 // Fence rewrites the version that was read, so that no earlier holder of the
 // lock can write any more. If there is no state yet it stores empty.
@@ -184,7 +192,7 @@ func (s *State) version(at *site, obj object) (*Version, error) {
 	case errors.Is(doc.Flaw, stamp.ErrEncrypted):
 		return nil, fmt.Errorf("%s cannot be used: %w. It was left untouched.\nHave OpenTofu write it unencrypted first", v.Where, doc.Flaw)
 	case doc.Flaw != nil:
-		return nil, fmt.Errorf("%s cannot be used: %w. It was left untouched.\n%s", v.Where, doc.Flaw, wayBack)
+		return nil, fmt.Errorf("%s cannot be used: %w. It was left untouched.\n%s.\n%s", v.Where, doc.Flaw, wayBack, pushOver)
 	}
 	v.Content, v.Serial, v.Lineage = doc.Content, doc.Serial, doc.Lineage
 	if doc.Stamp != nil {
@@ -200,6 +208,8 @@ func IsEncrypted(content []byte) bool {
 }
 
 const wayBack = "If the bucket is versioned, find a good version with `terraform state history` and bring it back with `terraform state restore VERSION`"
+
+const pushOver = "To replace it with a good copy of your own, run `terraform state push -force FILE`"
 
 // replaceable says why no write of this release may replace obj, if so.
 func (s *State) replaceable(at *site, obj object) error {

@@ -62,12 +62,17 @@ func (t *table) Put(ctx context.Context, id string, item, expect storage.Item) e
 func (t *table) Delete(ctx context.Context, id string, expect storage.Item) error {
 	in := dynamodb.DeleteItemInput{TableName: &t.name, Key: attributes(id, nil)}
 	in.ConditionExpression, in.ExpressionAttributeNames, in.ExpressionAttributeValues = condition(expect)
+	sent := 0
 	err := t.call(ctx, "DeleteItem", id, func(ctx context.Context, options func(*dynamodb.Options)) error {
+		sent++
 		_, err := t.client.DeleteItem(ctx, &in, options)
 		return err
 	})
 	if len(expect) > 0 && errors.Is(err, storage.ErrUnsupported) {
 		return t.readThenDelete(ctx, id, expect)
+	}
+	if failed, ok := errors.AsType[*storeError](err); ok && sent == 1 && errors.Is(err, storage.ErrConflict) {
+		failed.kind = storage.ErrRejected
 	}
 	return err
 }
@@ -83,7 +88,7 @@ func (t *table) readThenDelete(ctx context.Context, id string, expect storage.It
 	}
 	for name, want := range expect {
 		if item[name] != want {
-			return fmt.Errorf("item %q in DynamoDB table %q was not deleted: %w", id, t.name, storage.ErrConflict)
+			return fmt.Errorf("item %q in DynamoDB table %q was not deleted: %w", id, t.name, storage.ErrRejected)
 		}
 	}
 	return t.Delete(ctx, id, nil)

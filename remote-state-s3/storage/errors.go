@@ -15,6 +15,9 @@ var (
 	ErrDeleted = fmt.Errorf("%w: it was deleted", ErrNotFound)
 	// ErrConflict: a condition did not hold, or a racing write got in its way.
 	ErrConflict = errors.New("the condition of the write did not hold")
+	// ErrRejected is ErrConflict from a table's Delete that was sent only once, so
+	// the item had certainly been changed or removed by somebody else.
+	ErrRejected = fmt.Errorf("%w", ErrConflict)
 	// ErrUnsupported: the store does not implement a condition or an operation.
 	ErrUnsupported = errors.New("the store does not implement the request")
 	// ErrNoETags is ErrUnsupported for a condition that names UnknownETag.

@@ -148,22 +148,43 @@ func (i Item) match(doc *stamp.Document) int {
 	})
 }
 
+// AwaitsCreation reports whether a writer has announced a state where there was
+// none. That writer may be alive, and its write may land at any moment.
+func (i Item) AwaitsCreation() bool {
+	return i.Open() && i.Accepts(nil) && slices.ContainsFunc(i.Accept[i.match(nil):], func(a Alternative) bool { return a.Writer != "" })
+}
+
+// fromNowOn accepts doc, which may be nil, and whatever its writer goes on to write.
+func fromNowOn(doc *stamp.Document) Alternative {
+	switch {
+	case doc == nil:
+		return Alternative{Absent: true}
+	case doc.Stamp == nil:
+		return Alternative{MD5: doc.MD5()}
+	}
+	return Alternative{Writer: doc.Stamp.Writer, Seq: doc.Stamp.Seq}
+}
+
 // opened returns the list that accepts current and next. What was announced
 // after current stays too: its writer may be alive, and may yet win the object.
+//
+// If the item does not accept current, all of it stays. Object and item are read
+// apart, so it may be current that is out of date, and then next will never land.
 func (i Item) opened(current *stamp.Document, next Alternative) []Alternative {
-	var accept []Alternative
+	accept := slices.Clone(i.alternatives())
 	if at := i.match(current); at >= 0 {
-		accept = slices.Clone(i.alternatives()[at:])
-	} else if current == nil {
-		accept = []Alternative{{Absent: true}}
+		accept = accept[at:]
 	} else {
-		accept = []Alternative{{MD5: current.MD5()}}
+		accept = append(accept, fromNowOn(current))
 	}
 	if !slices.Contains(accept, next) {
 		accept = append(accept, next)
 	}
 	if extra := len(accept) - maxAccept; extra > 0 {
-		accept = slices.Delete(accept, 1, 1+extra)
+		// The oldest go, but never the one that accepts current.
+		keep := Item{Note: Note{Accept: accept}}.match(current)
+		before := min(keep, extra)
+		accept = slices.Delete(accept[before:], 1, 1+extra-before)
 	}
 	return accept
 }

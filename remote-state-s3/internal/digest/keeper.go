@@ -14,6 +14,8 @@ import (
 // ErrMoved says that another writer has moved the item past the version read.
 var ErrMoved = errors.New("the digest no longer names the state that this run read")
 
+var errNewer = errors.New("was written by a newer release of s3ha; upgrade to write this state")
+
 // attempts bounds how often a write is tried anew on top of somebody else's.
 const attempts = 4
 
@@ -34,6 +36,26 @@ type Place struct {
 type View struct {
 	Place
 	Main, Legacy Item
+	// unread: the table refused to show the items, so writes carry no condition.
+	unread bool
+}
+
+// Refused reports whether err is a table's lasting refusal, such as a denied
+// request or a table that does not exist.
+func Refused(err error) bool {
+	return err != nil && !reach.Cancelled(err) && !errors.Is(err, storage.ErrUnreachable) &&
+		!errors.Is(err, storage.ErrConflict) && !errors.Is(err, ErrMoved) && !errors.Is(err, errNewer)
+}
+
+// ReadToWrite is Read for a writer that can do without the digest. If the table
+// refuses the read, the item is written blind, as stock Terraform writes it:
+// others may be able to read it, and must not find it out of date.
+func (p Place) ReadToWrite(ctx context.Context) (*View, error) {
+	view, err := p.Read(ctx)
+	if Refused(err) {
+		return &View{Place: p, unread: true}, nil
+	}
+	return view, err
 }
 
 // Read fetches the state's items.
@@ -89,6 +111,12 @@ func (v *View) Accepts(doc *stamp.Document) bool {
 	return item.Accepts(doc)
 }
 
+// Vouches reports whether either item says anything about the object.
+func (v *View) Vouches() bool { return v.Main.Vouches() || v.Legacy.Vouches() }
+
+// Unknown reports whether the item could be neither read nor written.
+func (v *View) Unknown() bool { return v.unread && !v.Main.Exists() }
+
 // Announces reports whether writer is the last for whom the item was opened.
 func (v *View) Announces(writer string) bool {
 	item, _ := v.Ruling()
@@ -115,6 +143,9 @@ func (v *View) Open(ctx context.Context, current *stamp.Document, writer string,
 		removed := current != nil && read.Exists() && !ruling.Exists()
 		if removed || (!overruled && !ruling.Accepts(current)) {
 			return ErrMoved
+		}
+		if v.Main.Generation < v.Floor && !ruling.Accepts(current) {
+			ruling = Item{} // another region's table has moved on from what this one names
 		}
 		item := Item{Note: Note{Accept: ruling.opened(current, next)}}
 		if current != nil {
@@ -147,7 +178,7 @@ func (v *View) Record(ctx context.Context, doc *stamp.Document, last bool, still
 		if last && len(rivals) == 0 {
 			item.MD5 = doc.MD5()
 		} else {
-			item.Accept = append([]Alternative{{Writer: doc.Stamp.Writer, Seq: doc.Stamp.Seq}}, rivals...)
+			item.Accept = append([]Alternative{fromNowOn(doc)}, rivals...)
 		}
 		return v.write(ctx, item, last || !v.Legacy.Accepts(doc))
 	})
@@ -183,7 +214,7 @@ func (v *View) drop(ctx context.Context, id string, item *Item) error {
 func (v *View) retrying(ctx context.Context, step func() error) error {
 	for attempt := 1; ; attempt++ {
 		if v.Main.Newer() || v.Legacy.Newer() {
-			return fmt.Errorf("item %q in table %q was written by a newer release of s3ha; upgrade to write this state", v.ID, v.Table.Name())
+			return fmt.Errorf("item %q in table %q %w", v.ID, v.Table.Name(), errNewer)
 		}
 		err := step()
 		if !errors.Is(err, storage.ErrConflict) || attempt == attempts {
@@ -218,7 +249,11 @@ func (v *View) write(ctx context.Context, item Item, legacyToo bool) error {
 func (v *View) put(ctx context.Context, id string, stored *Item, item Item) error {
 	item.Generation = max(stored.Generation, v.Floor) + 1
 	raw := item.encode()
-	err := v.Table.Put(ctx, id, raw, stored.unchanged())
+	expect := stored.unchanged()
+	if v.unread {
+		expect = nil
+	}
+	err := v.Table.Put(ctx, id, raw, expect)
 	if errors.Is(err, storage.ErrUnsupported) {
 		// The stock backend writes its digest with no condition.
 		err = v.Table.Put(ctx, id, raw, nil)

@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,7 +54,9 @@ func Acquire(ctx context.Context, config Config, info Info) (*Lock, error) {
 			return nil, fmt.Errorf("%v\nThe part of the lock that this run had taken remains: %w\nRemove it with: terraform force-unlock %s",
 				errors.Join(err, joinHeld(blockers)), rollback, text.Word(info.ID))
 		}
-		if err == nil {
+		if errors.Is(err, errRemovedMeanwhile) {
+			err = nil
+		} else if err == nil {
 			err = a.watch(ctx, blockers)
 		}
 		if err == nil {
@@ -126,7 +129,8 @@ func (a *attempt) take(ctx context.Context, st *standing) ([]*HeldError, error) 
 		if len(blockers) > 0 && st.quorum(outcomes, func(err error) bool { return err == nil || taken(err) }) {
 			return blockers, nil
 		}
-		return nil, failures(slices.DeleteFunc(outcomes, func(o reach.Reply[*Record]) bool { return taken(o.Err) }))
+		failed := slices.DeleteFunc(outcomes, func(o reach.Reply[*Record]) bool { return taken(o.Err) })
+		return nil, cmp.Or(failures(failed), errRemovedMeanwhile)
 	}
 
 	st.renewed.Store(&began)

@@ -16,6 +16,9 @@ var (
 
 	errGone    = errors.New("the lock was removed")
 	errNotHeld = errors.New("the lock is not held there")
+	// errRemovedMeanwhile: a force-unlock removed a lock while it was being taken.
+	// Nobody is in the way, so Acquire tries again.
+	errRemovedMeanwhile = fmt.Errorf("%w while it was being taken", errGone)
 )
 
 // HeldError says that somebody else has the lock. Trying again may help.

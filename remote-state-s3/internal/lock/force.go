@@ -23,7 +23,10 @@ func Force(ctx context.Context, config Config, id string) error {
 			if err != nil {
 				return nil, err
 			}
-			return found, s.evict(ctx, found, target)
+			if err := s.evict(ctx, found, target); !vacated(err) {
+				return found, err
+			}
+			return found, nil
 		}, nil), nil
 	}, nil)
 

@@ -212,7 +212,7 @@ func TestTakeAndRelease(t *testing.T) {
 			w.is(w.force("old"), nil)
 			w.holder("next", 0)
 			w.buckets['A'].IgnoreConditions = true
-			_ = old.release() // only a lock file shows the loss
+			w.is(old.release(), ErrLost)
 			w.holds("next")
 		})
 		inWorld(t, kind+"/a failed release can be repeated", l, func(w *world) {

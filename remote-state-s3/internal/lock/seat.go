@@ -139,14 +139,21 @@ func (s *seat) vacate(ctx context.Context) error {
 		return fmt.Errorf("%s: %w", s.Slot, errGone)
 	}
 	err := s.evict(ctx, found, func(r *Record) bool { return r.heldBy(s.info.ID) })
-	s.touched = err != nil
+	s.touched = !vacated(err)
+	if !held && vacated(err) {
+		return nil
+	}
 	return err
 }
 
-// evict removes the lock found for as long as it is one that target picks.
+// evict removes the lock found for as long as it is one that target picks. It
+// gives errGone if it is certain that somebody else removed it first.
 func (s *seat) evict(ctx context.Context, found *Record, target func(*Record) bool) error {
 	for attempt := 1; target(found); attempt++ {
 		cause := s.Slot.remove(ctx, found)
+		if attempt == 1 && errors.Is(cause, storage.ErrRejected) {
+			return fmt.Errorf("%s: %w", s.Slot, errGone)
+		}
 		again := errors.Is(cause, storage.ErrConflict) || (attempt == 1 && s.worthReadingBack(cause))
 		if !again || attempt == seatAttempts {
 			return cause
@@ -170,7 +177,12 @@ func (s *seat) probe(ctx context.Context) error {
 	}
 	overs := []*Record{nil, {etag: storage.NoSuchETag}}
 	for _, reply := range reach.Ask(len(overs), func(i int) (*Record, error) {
-		return s.Slot.write(ctx, s.info, s.mine.Lease, overs[i])
+		written, err := s.Slot.write(ctx, s.info, s.mine.Lease, overs[i])
+		if err == nil && overs[i] == nil {
+			// A force-unlock may have emptied the slot. Now it is certainly occupied.
+			return s.Slot.write(ctx, s.info, s.mine.Lease, nil)
+		}
+		return written, err
 	}, nil) {
 		if reply.Err == nil || errors.Is(reply.Err, storage.ErrUnsupported) {
 			return fmt.Errorf("%w: it did not refuse a write to the %s whose condition was false", ErrNoConditions, s.Slot)

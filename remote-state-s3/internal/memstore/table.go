@@ -51,9 +51,15 @@ func (t *Table) Delete(ctx context.Context, id string, expect storage.Item) erro
 }
 
 func (t *Table) change(ctx context.Context, call Call, expect storage.Item, apply func()) error {
+	sent := 0
 	_, err := send(ctx, t.client, call, func() (none struct{}, _ error) {
+		sent++
 		for name, want := range expect {
-			if t.items[call.Key][name] != want {
+			switch {
+			case t.items[call.Key][name] == want:
+			case call.Op == Delete && sent == 1:
+				return none, storage.ErrRejected
+			default:
 				return none, storage.ErrConflict
 			}
 		}

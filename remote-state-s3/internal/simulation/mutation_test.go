@@ -46,7 +46,7 @@ func TestSimulationCatchesMutants(t *testing.T) {
 			must(os.WriteFile(overlay, replacements, 0o600))
 			must(os.WriteFile(mutated, []byte(strings.Replace(string(source), m.sound, m.broken, 1)), 0o600))
 
-			out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay="+overlay, "-vet=off", "-run=^TestSimulation$", ".").CombinedOutput()
+			out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay="+overlay, "-vet=off", "-run=^TestSimulation$", ".", "-keep-going=false").CombinedOutput()
 			verdict := regexp.MustCompile(errOrder.Error() + "|" + errLost.Error()).Find(out)
 			if err == nil || verdict == nil {
 				t.Fatalf("the simulation did not find the mutant unsafe (%v):\n%s", err, out)

@@ -40,7 +40,7 @@ func (w *world) execute(name, layout string, dice *rand.Rand, do command) error 
 	}
 	p.state = remotestate.New(opts).State(key)
 	p.note(name, func() string { return fmt.Sprintf("starts with %s, failover %v", layout, opts.Failover) })
-	err := do(p)
+	err := w.survive(func() error { return do(p) })
 	err = errors.Join(err, p.state.Unlock(p.ctx))
 	p.say("exits", err)
 	w.end(p.link)

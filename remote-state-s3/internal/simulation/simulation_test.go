@@ -17,6 +17,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed to simulate")
 	seeds     = flag.Uint64("seeds", defaultSeeds(), "how many seeds to simulate")
+	keepGoing = flag.Bool("keep-going", true, "go on after a seed has failed")
 	showTrace = flag.Bool("trace-seeds", false, "print the trace of every seed, and not only of one that fails")
 )
 
@@ -40,11 +41,13 @@ func TestSimulation(t *testing.T) {
 	began := time.Now()
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for n := next.Add(1); n <= *seeds && !t.Failed(); n = next.Add(1) {
+			for n := next.Add(1); n <= *seeds && (*keepGoing || !t.Failed()); n = next.Add(1) {
 				seed := *firstSeed + n - 1
 				w, err := simulate(t, seed)
 				mu.Lock()
-				if err != nil && !t.Failed() {
+				if err != nil && t.Failed() {
+					t.Errorf("seed %d (%s): %v", seed, w.name, err)
+				} else if err != nil {
 					t.Errorf("seed %d (%s):\n%s\n%v\nReplay it with: go test ./remote-state-s3/internal/simulation -run 'TestSimulation$' -seeds=1 -seed=%d",
 						seed, w.name, w.story(), err, seed)
 				} else if *showTrace {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -79,8 +80,9 @@ type world struct {
 	initial string
 	// pace is the longest that a process waits to start, or thinks between calls.
 	pace time.Duration
-	// calls is guarded by the network's mutex.
-	calls []call
+	// calls and panics are guarded by the network's mutex.
+	calls  []call
+	panics []error
 }
 
 func (w *world) record(began time.Time, c call) {
@@ -88,6 +90,19 @@ func (w *world) record(began time.Time, c call) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.calls = append(w.calls, c)
+}
+
+// survive runs a process's command, and turns a panic into a failure of the seed.
+func (w *world) survive(do func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.panics = append(w.panics, err)
+		}
+	}()
+	return do()
 }
 
 // simulate plays a seed, and says which promises it saw broken.
@@ -104,7 +119,7 @@ func simulate(t *testing.T, seed uint64) (w *world, err error) {
 	if err != nil {
 		err = fmt.Errorf("%w: %v", errRecovery, err)
 	}
-	return w, errors.Join(w.check(), err)
+	return w, errors.Join(w.check(), err, errors.Join(w.panics...))
 }
 
 func (w *world) stormy() bool { return w.rate > 0 }

@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"sync"
 )
 
@@ -44,10 +46,37 @@ func New(content []byte) *Document {
 func Parse(body []byte) *Document {
 	d := split(body)
 	// A stamp's sum shows that the content is whole, and spares reading all of it.
-	if summed := d.Stamp != nil && d.Stamp.Sum == d.Sum; !summed && d.Flaw == nil && !json.Valid(d.Content) {
+	summed := d.Stamp != nil && d.Stamp.Sum == d.Sum
+	if d.Flaw == nil && !summed && !json.Valid(d.Content) {
 		d.Flaw = ErrDamaged
 	}
+	if errors.Is(d.Flaw, ErrDamaged) || errors.Is(d.Flaw, ErrNotState) {
+		d.Flaw = located(d.Flaw, bytes.Join(d.Body(), nil))
+	}
 	return d
+}
+
+// located adds to a flaw where body stops being JSON, if it does. The decoder's
+// own words are left out, because they quote the content.
+func located(flaw error, body []byte) error {
+	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(body, new(struct{})))
+	if !ok {
+		return flaw
+	}
+	before := body[:max(0, syntax.Offset-1)]
+	line := bytes.Count(before, []byte("\n")) + 1
+	column := len(before) - bytes.LastIndexByte(before, '\n')
+	return fmt.Errorf("%w: the JSON breaks at line %d, column %d (byte offset %d)", flaw, line, column, syntax.Offset)
+}
+
+// WithFlaw returns d as a document that cannot be used. It accepts a nil document.
+func (d *Document) WithFlaw(flaw error) *Document {
+	if d == nil {
+		return nil
+	}
+	flawed := *d
+	flawed.Flaw = flaw
+	return &flawed
 }
 
 func split(body []byte) *Document {

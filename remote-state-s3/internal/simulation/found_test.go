@@ -1,0 +1,127 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"time"
+
+	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/memstore"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
+)
+
+// Long runs of the simulation found these interleavings. A seed's history
+// changes with the code, so each is kept as a story.
+
+// around calls instead in place of the nth request, from 1, that match picks.
+func (r *run) around(n int, match func(memstore.Call) bool, instead func(commit func() error) error) {
+	r.intercept(nth(n, match, instead, nil))
+}
+
+// nth is the hook of around. The other requests go to rest, if that is not nil.
+func nth(n int, match func(memstore.Call) bool, instead func(commit func() error) error, rest memstore.Hook) memstore.Hook {
+	var mu sync.Mutex
+	return func(ctx context.Context, call memstore.Call, commit func() error) error {
+		mu.Lock()
+		if match(call) {
+			n--
+		}
+		picked := match(call) && n == 0
+		mu.Unlock()
+		switch {
+		case picked:
+			return instead(commit)
+		case rest != nil:
+			return rest(ctx, call, commit)
+		}
+		return commit()
+	}
+}
+
+func isPut(call memstore.Call) bool { return call.Op == memstore.Put }
+
+func readsDigest(call memstore.Call) bool {
+	return call.Op == memstore.Get && call.Key == "A/"+key+"-md5"
+}
+
+func TestLeaseThatIsForceUnlockedAsItIsTakenIsTakenAgain(t *testing.T) {
+	stories(t, []string{"A", "AT"}, func(s *stage) {
+		r := s.start()
+		// The first write lands late and unanswered, so the second finds its own
+		// lock. Before the third can renew that, an operator removes it.
+		var late func() error
+		third := nth(1, isPut, func(commit func() error) error {
+			s.must(s.start().ForceUnlock(s.ctx, r.id))
+			return commit()
+		}, nil)
+		second := nth(1, isPut, func(commit func() error) error { return errors.Join(late(), commit()) }, third)
+		r.intercept(nth(1, isPut, func(commit func() error) error {
+			late = commit
+			return storage.ErrConflict
+		}, second))
+
+		r.lock().reads(noState)
+		err := s.start().Lock(s.ctx, remotestate.LockInfo{ID: "rival"})
+		if _, locked := errors.AsType[*remotestate.LockedError](err); !locked {
+			s.t.Fatalf("a rival's attempt to lock gave %v", err)
+		}
+	})
+}
+
+func TestForceUnlockBeforeTheProbeDoesNotBlameTheStore(t *testing.T) {
+	story(t, "A", func(s *stage) {
+		r := s.start()
+		r.around(1, isPut, func(commit func() error) error {
+			return errors.Join(commit(), s.start().ForceUnlock(s.ctx, r.id))
+		})
+		r.lock().reads(noState)
+	})
+}
+
+func TestRepairSparesTheDigestOfAStateThatIsBeingCreated(t *testing.T) {
+	story(t, "AT", func(s *stage) {
+		unlocked, rival := s.start().reads(noState), s.start()
+		// Between the digest and the object, a repair runs, and a rival announces a write too.
+		unlocked.around(1, writesState, func(commit func() error) error {
+			s.repair("")
+			rival.reads(noState).reachOnly("")
+			s.fails(rival.fence(), storage.ErrUnreachable)
+			return commit()
+		})
+		s.must(unlocked.fence())
+		unlocked.kill()
+		s.start().reads("")
+	})
+}
+
+func TestDigestOpenedOnARunningWritersStateAcceptsItsLaterWrites(t *testing.T) {
+	story(t, "AT", func(s *stage) {
+		unlocked := s.start().reads(noState)
+		s.must(unlocked.fence())
+		s.must(s.table.Delete(s.ctx, "A/"+key+"-md5", nil))
+		rival := s.start().lock().reads("")
+		unlocked.lose(func(call memstore.Call) bool { return call.Store == tableName })
+		s.must(unlocked.checkpoint("one"))
+		s.fails(rival.fence(), remotestate.ErrOvertaken)
+		s.start().reads("one")
+	})
+}
+
+func TestRepairThatSawAnOldObjectAndANewDigestLeavesTheStateReadable(t *testing.T) {
+	story(t, "AT", func(s *stage) {
+		s.stockWrites("A", stateOf("stock").encode())
+		repairer := s.start()
+		repairer.around(1, readsDigest, func(commit func() error) error {
+			time.Sleep(latency) // the object has been read by now
+			s.apply()
+			return commit()
+		})
+		plan, err := repairer.PlanRepair(s.ctx, "")
+		s.must(err)
+		s.fails(plan.Apply(s.ctx), remotestate.ErrOvertaken)
+		s.stockCanRead()
+		s.start().reads("stock")
+	})
+}

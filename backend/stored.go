@@ -109,7 +109,6 @@ func (s *stored) salvage() (unusable bool) {
 			if _, err := statefile.Read(bytes.NewBuffer(got.Content)); err == nil {
 				return nil
 			}
-			s.remote.Undecodable()
 		}
 		s.last, unusable = &version{stale: true, unusable: true}, true
 		return nil
@@ -163,7 +162,7 @@ func (s *stored) write(patience console.Patience, v version, record statemgr.Rec
 		}
 		store := s.remote.Write
 		if last.unusable {
-			store = s.remote.Overwrite
+			store = s.remote.ReplaceJunk
 		}
 		if err := store(ctx, v.content, record); err != nil {
 			last.stale = true // it may have landed all the same

@@ -40,7 +40,9 @@ func (d *direct) overwrite(ctx context.Context, content *stamp.Document, run sta
 	return d.write(ctx, content, run)
 }
 
-func (d *direct) condemn(flaw error) { d.over.doc = d.over.doc.WithFlaw(flaw) }
+func (d *direct) setJunkAside(ctx context.Context, next *stamp.Document) error {
+	return d.keepJunk(ctx, d.home, d.over.doc, next)
+}
 
 func staleDigestCosts(view *digest.View) string {
 	if view.Unknown() {

@@ -1,6 +1,7 @@
 package remotestate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -236,6 +237,16 @@ func (s *State) setAside(ctx context.Context, at *site, loser, winner *stamp.Doc
 		"Bucket %q held %s, which the current state does not descend from. It is kept there as %q.\n\n%s",
 		at.name, describe(loser), key, s.onlyIn(loser, winner)))
 	return nil
+}
+
+// keepJunk sets aside an object that is no usable state, if it has any content.
+func (s *State) keepJunk(ctx context.Context, at *site, held, next *stamp.Document) error {
+	if live(held) == nil || len(held.Content) == 0 {
+		return nil
+	}
+	junk := *held
+	junk.Flaw = cmp.Or(held.Flaw, stamp.ErrUndecodable)
+	return s.setAside(ctx, at, &junk, next)
 }
 
 // maxNamed bounds a list of resources in a message.

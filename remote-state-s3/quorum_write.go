@@ -34,25 +34,16 @@ func (q *quorum) write(ctx context.Context, content *stamp.Document, run statemg
 
 func (q *quorum) overwrite(ctx context.Context, content *stamp.Document, run statemgr.Record) error {
 	if s := q.term.survey; s.Forked() || (s.Winner != nil && s.Winner.Flaw != nil) {
-		kept := s.Winner
-		if kept != nil && kept.Flaw != nil {
-			kept = nil
-		}
-		if err := q.term.overrule(ctx, kept, content); err != nil {
+		if err := q.term.overrule(ctx, s.Winner, content); err != nil {
 			return err
 		}
 	}
 	return q.write(ctx, content, run)
 }
 
-func (q *quorum) condemn(flaw error) {
+func (q *quorum) setJunkAside(ctx context.Context, next *stamp.Document) error {
 	s := q.term.survey
-	for i, reply := range s.objects {
-		if held := reply.Value.doc; held != nil && held.Sum == s.Winner.Sum {
-			s.objects[i].Value.doc = held.WithFlaw(flaw)
-		}
-	}
-	s.Winner = s.Winner.WithFlaw(flaw)
+	return q.keepJunk(ctx, q.sites[max(s.From, 0)], s.Winner, next)
 }
 
 // overrule lets the term's writes replace whatever the survey found, on the

@@ -47,8 +47,8 @@ type engine interface {
 	fence(ctx context.Context, empty *stamp.Document, run statemgr.Record) error
 	write(ctx context.Context, content *stamp.Document, run statemgr.Record) error
 	overwrite(ctx context.Context, content *stamp.Document, run statemgr.Record) error
-	// condemn marks what salvage found as unusable.
-	condemn(flaw error)
+	// setJunkAside copies what salvage found, which next is about to replace.
+	setJunkAside(ctx context.Context, next *stamp.Document) error
 	remove(ctx context.Context) error
 	// lockStages describes the lock.
 	lockStages(ctx context.Context) []lock.Stage
@@ -107,11 +107,16 @@ func (s *State) reading(ctx context.Context, read func(context.Context) (*Versio
 	return version, nil
 }
 
-// Undecodable records that the caller, who knows the whole format, cannot use
-// the content that Salvage returned. Overwrite then copies it aside first.
-func (s *State) Undecodable() { s.engine.condemn(errUndecodable) }
-
-var errUndecodable = errors.New("Terraform cannot decode it") //nolint:staticcheck // a proper name
+// ReplaceJunk is Overwrite for a caller that could not use what Salvage found.
+// That is copied aside first, since the bucket may keep no versions.
+func (s *State) ReplaceJunk(ctx context.Context, content []byte, run statemgr.Record) error {
+	return s.writing(ctx, content, func(doc *stamp.Document) error {
+		if err := s.engine.setJunkAside(ctx, doc); err != nil {
+			return err
+		}
+		return s.engine.overwrite(ctx, doc, run)
+	})
+}
 
 // Fence rewrites the version that was read, so that no earlier holder of the
 // lock can write any more. If there is no state yet it stores empty.

@@ -69,16 +69,6 @@ func located(flaw error, body []byte) error {
 	return fmt.Errorf("%w: the JSON breaks at line %d, column %d (byte offset %d)", flaw, line, column, syntax.Offset)
 }
 
-// WithFlaw returns d as a document that cannot be used. It accepts a nil document.
-func (d *Document) WithFlaw(flaw error) *Document {
-	if d == nil {
-		return nil
-	}
-	flawed := *d
-	flawed.Flaw = flaw
-	return &flawed
-}
-
 func split(body []byte) *Document {
 	s, length := ReadStamp(body)
 	if s == nil {

@@ -19,6 +19,8 @@ var (
 	ErrDamaged   = errors.New("it is cut short, or is not valid JSON")
 	ErrMarked    = errors.New("it starts with a byte order mark, as if saved on Windows, and Terraform reads only plain UTF-8")
 	ErrEncrypted = errors.New("it is encrypted by OpenTofu's state encryption, which Terraform cannot read")
+	// ErrUndecodable is found by Terraform, which knows the whole format.
+	ErrUndecodable = errors.New("it is valid JSON, but Terraform cannot decode it")
 )
 
 // ReadHead reads only as far as it must, which in a state as Terraform writes

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -140,8 +141,10 @@ func (r *run) end(f *flight, reply providers.ApplyResourceChangeResponse, cancel
 		if reply.NewState.IsNull() {
 			unknown = unknown || !failed
 		} else {
-			// Core discards an object that does not fit its schema.
-			unknown = f.newObject(r.liveState().ResourceInstance(f.addr)) == nil
+			// Core discards an object that does not fit its schema, and keeps the old one, if any.
+			object := f.newObject(r.liveState().ResourceInstance(f.addr))
+			old := r.prior.ResourceInstance(f.addr)
+			unknown = object == nil || (f.occupied && old.HasCurrent() && bytes.Equal(object.AttrsJSON, old.Current.AttrsJSON))
 		}
 	}
 	r.remove(f, unknown)

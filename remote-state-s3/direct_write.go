@@ -136,7 +136,7 @@ func (d *direct) announce(ctx context.Context, writer string, next *stamp.Docume
 	}
 	err := d.openDigest(ctx, writer)
 	// A digest that is seen to name this version would refuse the next to every reader.
-	d.undigested = d.canDoWithoutDigest(err) && !d.view.Vouches()
+	d.undigested = d.canDoWithoutDigest(err) && d.view != nil && !d.view.Vouches()
 	if d.undigested {
 		return nil
 	} else if errors.Is(err, digest.ErrMoved) {

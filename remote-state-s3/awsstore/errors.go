@@ -192,12 +192,12 @@ func (t *table) explain(ctx context.Context, err error, api, id string) error {
 		case r.notImplemented(), r.is("ValidationException") && r.mentions("conditionexpression", "condition expression"):
 			return diagnosis{kind: storage.ErrUnsupported}
 		case r.is("ResourceNotFoundException"):
-			return diagnosis{advice: fmt.Sprintf("the table does not exist in region %q; create it with the string partition key %s, or correct dynamodb_table",
+			return diagnosis{storage.ErrNoTable, fmt.Sprintf("the table does not exist in region %q; create it with the string partition key %s, or correct dynamodb_table",
 				t.region, storage.KeyAttribute)}
 		case r.is("AccessDeniedException") || r.status == http.StatusForbidden:
 			return diagnosis{storage.ErrDenied, "access denied; the request needs dynamodb:" + api}
 		case r.is("ValidationException") && r.mentions("schema", "missing the key", "mismatch for key"):
-			return diagnosis{advice: fmt.Sprintf("the table must have the string partition key %s and no sort key", storage.KeyAttribute)}
+			return diagnosis{storage.ErrNoTable, fmt.Sprintf("the table must have the string partition key %s and no sort key", storage.KeyAttribute)}
 		}
 		return diagnosis{}
 	})

@@ -69,7 +69,7 @@ func TestWrongCustomerKey(t *testing.T) {
 func TestMissingTable(t *testing.T) {
 	r := newRig(t, region.BucketOptions{})
 	_, err := NewTable(dynamodb.NewFromConfig(r.config), "typo", Limits{}).Get(t.Context(), "id")
-	wantError(t, err, nil, `"typo"`, `does not exist in region "us-east-1"`, "ResourceNotFoundException")
+	wantError(t, err, storage.ErrNoTable, `"typo"`, `does not exist in region "us-east-1"`, "ResourceNotFoundException")
 }
 
 func TestUntrustedCertificateIsNotAnOutage(t *testing.T) {

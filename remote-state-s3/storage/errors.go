@@ -7,7 +7,7 @@ import (
 
 // The kinds of failure that the protocols tell apart, for use with errors.Is.
 // An error of none of these kinds is a refusal that waiting will not cure: a
-// missing bucket or table, a wrong region, a bad KMS key, expired credentials.
+// missing bucket, a wrong region, a bad KMS key, expired credentials.
 var (
 	// ErrNotFound: the bucket exists and the key does not.
 	ErrNotFound = errors.New("no such object")
@@ -26,6 +26,8 @@ var (
 	ErrUnreachable = errors.New("unreachable")
 	// ErrDenied: the caller lacks a permission.
 	ErrDenied = errors.New("access denied")
+	// ErrNoTable: the table does not exist, or does not have the key LockID.
+	ErrNoTable = errors.New("no such table")
 	// ErrTooLarge: the object is past the caller's limit.
 	ErrTooLarge = errors.New("the object is too large")
 )

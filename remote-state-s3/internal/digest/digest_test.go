@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -89,4 +90,16 @@ func FuzzItem(f *testing.F) {
 			t.Fatalf("closed, it is %+v", closed)
 		}
 	})
+}
+
+func TestRepairThatLosesToAWriterKeepsNoneOfItsOldWritesAccepted(t *testing.T) {
+	ctx, place := t.Context(), Place{Table: memstore.NewTable("locks"), ID: "id"}
+	current := func() (bool, error) { return true, nil }
+	writer, _ := place.Read(ctx)
+	err := errors.Join(writer.Open(ctx, stock, "w", false), writer.Record(ctx, by("w", 5), false, current))
+	repair, _ := place.Read(ctx)
+	err = errors.Join(err, repair.Open(ctx, by("w", 3), "repair", true), writer.Record(ctx, by("w", 7), true, current))
+	if err != nil || !writer.Accepts(by("w", 7)) || writer.Accepts(by("w", 5)) || writer.Accepts(by("w", 3)) {
+		t.Fatalf("the item is %+v (%v)", writer.Main, err)
+	}
 }

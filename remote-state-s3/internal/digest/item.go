@@ -175,16 +175,13 @@ func (i Item) opened(current *stamp.Document, next Alternative) []Alternative {
 	if at := i.match(current); at >= 0 {
 		accept = accept[at:]
 	} else {
-		accept = append(accept, fromNowOn(current))
+		accept = slices.Insert(accept, 0, fromNowOn(current))
 	}
 	if !slices.Contains(accept, next) {
 		accept = append(accept, next)
 	}
 	if extra := len(accept) - maxAccept; extra > 0 {
-		// The oldest go, but never the one that accepts current.
-		keep := Item{Note: Note{Accept: accept}}.match(current)
-		before := min(keep, extra)
-		accept = slices.Delete(accept[before:], 1, 1+extra-before)
+		accept = slices.Delete(accept, 1, 1+extra)
 	}
 	return accept
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
@@ -13,8 +14,6 @@ import (
 
 // ErrMoved says that another writer has moved the item past the version read.
 var ErrMoved = errors.New("the digest no longer names the state that this run read")
-
-var errNewer = errors.New("was written by a newer release of s3ha; upgrade to write this state")
 
 // attempts bounds how often a write is tried anew on top of somebody else's.
 const attempts = 4
@@ -40,19 +39,18 @@ type View struct {
 	unread bool
 }
 
-// Refused reports whether err is a table's lasting refusal, such as a denied
-// request or a table that does not exist.
+// Refused reports whether err is a table's lasting refusal.
 func Refused(err error) bool {
-	return err != nil && !reach.Cancelled(err) && !errors.Is(err, storage.ErrUnreachable) &&
-		!errors.Is(err, storage.ErrConflict) && !errors.Is(err, ErrMoved) && !errors.Is(err, errNewer)
+	return errors.Is(err, storage.ErrDenied) || errors.Is(err, storage.ErrNoTable)
 }
 
 // ReadToWrite is Read for a writer that can do without the digest. If the table
 // refuses the read, the item is written blind, as stock Terraform writes it:
-// others may be able to read it, and must not find it out of date.
+// others may be able to read it, and must not find it out of date. That cannot
+// be done under lock_id_prefix, where what is written depends on a second item.
 func (p Place) ReadToWrite(ctx context.Context) (*View, error) {
 	view, err := p.Read(ctx)
-	if Refused(err) {
+	if Refused(err) && p.LegacyID == "" {
 		return &View{Place: p, unread: true}, nil
 	}
 	return view, err
@@ -133,6 +131,10 @@ func (v *View) Settled(doc *stamp.Document) bool {
 // about to be deleted if writer is empty. It gives ErrMoved if the table has
 // ceased to accept current. force overrules the item that was read, but no later one.
 func (v *View) Open(ctx context.Context, current *stamp.Document, writer string, force bool) error {
+	if v.unread {
+		// Another writer may have got further, so the item must not name anything.
+		return v.write(ctx, Item{}, false)
+	}
 	next := Alternative{Writer: writer, Absent: writer == ""}
 	read, _ := v.Ruling()
 	return v.retrying(ctx, func() error {
@@ -159,6 +161,9 @@ func (v *View) Open(ctx context.Context, current *stamp.Document, writer string,
 // and closes the item if doc is the run's last write. stillCurrent looks at the
 // bucket, and is called only if somebody else has replaced the item meanwhile.
 func (v *View) Record(ctx context.Context, doc *stamp.Document, last bool, stillCurrent func() (bool, error)) error {
+	if v.unread && !last {
+		return nil
+	}
 	return v.retrying(ctx, func() error {
 		var rivals []Alternative
 		ruling, _ := v.Ruling()
@@ -168,7 +173,8 @@ func (v *View) Record(ctx context.Context, doc *stamp.Document, last bool, still
 			return nil
 		case at >= 0:
 			// Whoever has opened on top of us may yet write, so the item stays open for them.
-			rivals = ruling.alternatives()[at+1:]
+			rivals = slices.Clone(ruling.alternatives()[at+1:])
+			rivals = slices.DeleteFunc(rivals, func(a Alternative) bool { return doc.By(a.Writer) })
 		default:
 			if current, err := stillCurrent(); err != nil || !current {
 				return err
@@ -214,7 +220,7 @@ func (v *View) drop(ctx context.Context, id string, item *Item) error {
 func (v *View) retrying(ctx context.Context, step func() error) error {
 	for attempt := 1; ; attempt++ {
 		if v.Main.Newer() || v.Legacy.Newer() {
-			return fmt.Errorf("item %q in table %q %w", v.ID, v.Table.Name(), errNewer)
+			return fmt.Errorf("item %q in table %q was written by a newer release of s3ha; upgrade to write this state", v.ID, v.Table.Name())
 		}
 		err := step()
 		if !errors.Is(err, storage.ErrConflict) || attempt == attempts {

@@ -125,3 +125,21 @@ func TestRepairThatSawAnOldObjectAndANewDigestLeavesTheStateReadable(t *testing.
 		s.start().reads("stock")
 	})
 }
+
+func TestWriterThatCannotReadTheDigestDoesNotSpoilItsSuccessors(t *testing.T) {
+	story(t, "AT", func(s *stage) {
+		s.apply("one")
+		blind := s.start()
+		blind.intercept(func(_ context.Context, call memstore.Call, commit func() error) error {
+			if readsDigest(call) {
+				return storage.ErrDenied
+			}
+			return commit()
+		})
+		blind.doubts("one")
+		s.apply("two")
+		s.fails(blind.fence(), remotestate.ErrOvertaken)
+		s.stockCanRead()
+		s.start().reads("one two")
+	})
+}

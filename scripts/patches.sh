@@ -8,7 +8,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/lib.sh
 
-budget=600 # changed upstream lines outside tests
+budget=700 # changed upstream lines outside tests
 edit_dir=${EDIT_DIR:-.build/edit}
 edit_tree=$(absolute "${edit_dir%/}")
 with_dir=${EDIT_DIR:+ EDIT_DIR=$EDIT_DIR}

@@ -60,8 +60,8 @@ test-compat: build ledger ## Check that the Go names, stored data and JSON outpu
 
 soak: soak-kills soak-simulation ## Run the long seeded tests
 
-soak-kills: build ledger ## Kill a 200-resource apply 1,300 times at random (SEED=1)
-	go test -count=1 -timeout=0 -v ./testing/kills -run Soak -synchronous-kills=1000 -default-kills=300 -seed=$(or $(SEED),1)
+soak-kills: build ledger ## Kill a 200-resource apply 1,300 times at random, and cancel it 120 times (SEED=1)
+	go test -count=1 -timeout=0 -v ./testing/kills -run Soak -synchronous-kills=1000 -default-kills=300 -cancels=120 -seed=$(or $(SEED),1)
 
 soak-simulation: ## Simulate the protocols on a million seeds (SEED=1, SEEDS=1000000)
 	go test -count=1 -timeout=0 -v ./remote-state-s3/internal/simulation -run 'TestSimulation$$' -seed=$(or $(SEED),1) -seeds=$(or $(SEEDS),1000000)

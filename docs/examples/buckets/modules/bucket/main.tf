@@ -94,6 +94,10 @@ resource "aws_s3_bucket_lifecycle_configuration" "this" {
     noncurrent_version_expiration {
       noncurrent_days = var.history_days
     }
+    # Behind a proxy that limits sizes a state goes in parts, which a kill can leave.
+    abort_incomplete_multipart_upload {
+      days_after_initiation = 1
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, awsprovider]
+  build-tags: [interop, awsprovider, compat]
   timeout: 40m
 
 linters:

@@ -208,7 +208,8 @@ func (s *State) needsConditions() string {
 func (s *State) erase(ctx context.Context, at *site, obj object) error {
 	cause := at.bucket.Delete(ctx, s.key, obj.etag)
 	unanswered := unreachable(cause) && len(s.sites) == 1
-	if !unanswered && !errors.Is(cause, storage.ErrConflict) && !errors.Is(cause, storage.ErrUnsupported) {
+	conditionRefused := errors.Is(cause, storage.ErrUnsupported) || errors.Is(cause, storage.ErrDenied)
+	if !unanswered && !conditionRefused && !errors.Is(cause, storage.ErrConflict) {
 		return cause
 	}
 	found, err := s.fetch(ctx, at)

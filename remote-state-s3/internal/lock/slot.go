@@ -71,8 +71,8 @@ func (f File) write(ctx context.Context, info Info, lease *Lease, over *Record) 
 
 func (f File) remove(ctx context.Context, r *Record) error {
 	err := f.Bucket.Delete(ctx, f.Key, r.etag)
-	if errors.Is(err, storage.ErrUnsupported) {
-		// Conditional deletes are the youngest of S3's conditions. r was read just now.
+	if errors.Is(err, storage.ErrUnsupported) || (errors.Is(err, storage.ErrDenied) && r.etag != "") {
+		// A store or a policy may not allow a condition on a delete. r was read just now.
 		return f.Bucket.Delete(ctx, f.Key, "")
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strings"
 )
 
 // Head is the little that the store needs to know about a state's content.
@@ -45,7 +46,8 @@ func ReadHead(content []byte) (Head, error) {
 		if err != nil {
 			return Head{}, ErrNotState
 		}
-		switch name {
+		field, _ := name.(string) // a key is always a string
+		switch strings.ToLower(field) { // Terraform ignores their case
 		case "version":
 			err = dec.Decode(&version)
 		case "serial":

@@ -3,6 +3,7 @@ package consensus
 import (
 	"slices"
 
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/quorum"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
 )
 
@@ -60,7 +61,7 @@ func Judge(copies []Copy) Verdict {
 			v.Standings[i] = Relate(c.Doc, v.Winner)
 		}
 	}
-	if len(copies) == 2 && v.Standings[0] == Superseded {
+	if quorum.Of(len(copies)).IsPair() && v.Standings[0] == Superseded {
 		// The primary of two is a quorum by itself, so nothing it holds is a minority's.
 		v.Standings[0] = Forked
 	}

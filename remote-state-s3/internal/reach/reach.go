@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hashicorp/terraform/s3ha/internal/background"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -57,10 +60,10 @@ func Ask[T any](targets int, call func(i int) (T, error), enough func([]Reply[T]
 	replies := make([]Reply[T], targets)
 	for i := range targets {
 		replies[i].Err = ErrPending
-		go func() {
+		background.Go(func() {
 			value, err := call(i)
 			arrivals <- numbered{i, Reply[T]{value, err}}
-		}()
+		})
 	}
 	for range targets {
 		arrival := <-arrivals
@@ -69,6 +72,20 @@ func Ask[T any](targets int, call func(i int) (T, error), enough func([]Reply[T]
 			break
 		}
 	}
+	return replies
+}
+
+// All calls every target at once, and waits for them all.
+func All[T any](targets int, call func(i int) (T, error)) []Reply[T] {
+	replies := make([]Reply[T], targets)
+	var group errgroup.Group
+	for i := range replies {
+		background.In(&group, func() error {
+			replies[i].Value, replies[i].Err = call(i)
+			return nil
+		})
+	}
+	_ = group.Wait() // each error is in its reply
 	return replies
 }
 

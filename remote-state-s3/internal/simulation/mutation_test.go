@@ -15,7 +15,7 @@ var mutants = []struct{ name, file, sound, broken string }{
 	{"a write ignores the promise", "acceptor.go", "!consensus.MayAccept(held, t.origin, t.number)", "false"},
 	{"the winner is chosen before the claim", "acceptor.go", "consensus.Outdates(held, base)", "false"},
 	{"a read trusts a minority's write", "internal/consensus/verdict.go", "v.Standings[i] == Current })", "true })"},
-	{"one bucket of three is a quorum", "internal/consensus/quorum.go", "2*count > len(buckets)", "count > 0"},
+	{"one bucket of three is a quorum", "internal/quorum/quorum.go", "2*count > g.size", "count > 0"},
 }
 
 // TestSimulationCatchesMutants builds this package anew for each mutant, with

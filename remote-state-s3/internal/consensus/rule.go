@@ -8,43 +8,15 @@ package consensus
 import (
 	"slices"
 
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/quorum"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
 )
 
 // Rule says which sets of buckets can decide.
-type Rule struct {
-	// Buckets lists the members, primary first.
-	Buckets []string
-	// Previous, if set, is a list of which a quorum is needed as well.
-	Previous []string
-	// Standby, if set, decides alone, on the operator's word that the primary is out.
-	Standby string
-}
+type Rule = quorum.Rule
 
 // RuleOf returns the rule that a stamp was written under.
 func RuleOf(r *stamp.Replication) Rule { return Rule{Buckets: r.Buckets, Previous: r.Previous} }
-
-// Met reports whether the buckets for which has is true make a quorum.
-func (r Rule) Met(has func(bucket string) bool) bool {
-	if r.Standby != "" {
-		return has(r.Standby)
-	}
-	return quorumOf(r.Buckets, has) && (len(r.Previous) == 0 || quorumOf(r.Previous, has))
-}
-
-// quorumOf: two of three, or the primary of fewer.
-func quorumOf(buckets []string, has func(string) bool) bool {
-	if len(buckets) < 3 {
-		return len(buckets) > 0 && has(buckets[0])
-	}
-	count := 0
-	for _, bucket := range buckets {
-		if has(bucket) {
-			count++
-		}
-	}
-	return 2*count > len(buckets)
-}
 
 // Change is how a configured bucket list differs from a stored one.
 type Change int

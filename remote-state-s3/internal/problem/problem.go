@@ -1,0 +1,41 @@
+// Package problem holds what the store says to users: each failure, warning,
+// finding of a status and step of a repair. The protocols pass facts, and the
+// words are here. Code decides by a problem's Code, and never by its words.
+package problem
+
+import "fmt"
+
+// Code names a kind of problem. Codes are shown by "state status -json", so they
+// never change. A Code is also a target for errors.Is.
+type Code string
+
+func (c Code) Error() string { return string(c) }
+
+// Problem is one thing that is amiss.
+type Problem struct {
+	Code Code
+	// Summary is the headline of a warning. It is empty for an error or a finding.
+	Summary string
+	// Subject tells warnings with one Summary apart, so that each is given once.
+	Subject string
+
+	text error
+}
+
+// newf words a problem. As with fmt.Errorf, it wraps the operands of %w.
+func newf(code Code, format string, args ...any) *Problem {
+	return &Problem{Code: code, text: fmt.Errorf(format, args...)}
+}
+
+// warning gives a problem a headline.
+func (p *Problem) warning(summary, subject string) *Problem {
+	return &Problem{Code: p.Code, Summary: summary, Subject: subject, text: p.text}
+}
+
+func (p *Problem) Error() string { return p.text.Error() }
+
+// Unwrap leads to the problem's causes.
+func (p *Problem) Unwrap() error { return p.text }
+
+// Is reports whether target is the problem's code.
+func (p *Problem) Is(target error) bool { return target == error(p.Code) }

@@ -1,217 +1,221 @@
 package lock
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"slices"
 	"time"
 
-	"github.com/hashicorp/terraform/s3ha/internal/text"
+	"github.com/hashicorp/terraform/s3ha/internal/trace"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
-// Config describes one state's lock.
-type Config struct {
-	// Stages are won in this order.
-	Stages []Stage
-	// TTL makes the lock a lease. Zero: it never expires.
-	TTL time.Duration
-	// Rand gives jitter.
-	Rand func() uint64
-	// Watching is told when Acquire begins to wait for a lease to run out.
-	Watching func(holder *Record, atMost time.Duration)
-	// Skipped is told of a slot that failed while the others sufficed.
-	Skipped func(slot Slot, err error)
-}
-
 const (
-	maxPoll      = time.Second
-	firstJitter  = 100 * time.Millisecond
-	maxJitter    = 2 * time.Second
+	// The pause before another try is random, below a limit that doubles from firstJitter to maxJitter.
+	firstJitter = 100 * time.Millisecond
+	maxJitter   = 2 * time.Second
+	// rollbackTime is how long a rollback may go on after an interrupt.
 	rollbackTime = 3 * time.Second
 )
 
-// Acquire takes the lock. If it meets a lease it watches that until it is
-// renewed, released or runs out. A live holder gives a *HeldError.
+// Acquire acquires the lock. If it finds a lease, it watches that until it is
+// renewed, is released or expires. A live holder gives a *HeldError.
 func Acquire(ctx context.Context, config Config, info Info) (*Lock, error) {
-	l := &Lock{config: config, info: info, stop: make(chan struct{}), probed: make(chan struct{})}
-	a := &attempt{Lock: l}
+	c := &contender{config: config, info: info}
 	for _, stage := range config.Stages {
-		a.all = append(a.all, newStanding(stage, info, config.TTL))
+		c.stages = append(c.stages, newStageClient(stage, info, config.TTL))
 	}
+	if err := c.acquire(ctx); err != nil {
+		trace.Printf("lock %q: not acquired: %q", info.ID, err)
+		return nil, err
+	}
+	trace.Printf("lock %q: acquired, with lock_ttl %s", info.ID, config.TTL)
+	return newLock(context.WithoutCancel(ctx), config, info, c.entered), nil
+}
+
+// contender is a run that is trying to acquire the lock.
+type contender struct {
+	config Config
+	info   Info
+	stages []*stageClient
+
+	// entered lists the stages to which the current try has sent writes.
+	entered []*stageClient
+	// defeated holds the IDs of the locks that the current try has taken over. A
+	// holder needs every stage, so its leases in later stages are leftovers, and
+	// are taken over without waiting for them to expire.
+	defeated map[string]bool
+	// announced is the ID of the last holder that was passed to Config.Watching.
+	announced string
+}
+
+// acquire tries until it has the lock, or until trying again is of no use.
+func (c *contender) acquire(ctx context.Context) error {
 	for jitter := firstJitter; ; jitter = min(2*jitter, maxJitter) {
-		blockers, err := a.takeAll(ctx)
+		blockers, err := c.try(ctx)
 		if err == nil && len(blockers) == 0 {
-			l.keep(context.WithoutCancel(ctx))
-			return l, nil
+			return nil
 		}
 		// Holding a part while waiting for the rest could deadlock two contenders.
-		if rollback := a.rollBack(ctx); rollback != nil {
-			return nil, fmt.Errorf("%v\nThe part of the lock that this run had taken remains: %w\nRemove it with: terraform force-unlock %s",
-				errors.Join(err, joinHeld(blockers)), rollback, text.Word(info.ID))
+		if rollbackErr := c.rollBack(ctx); rollbackErr != nil {
+			if len(blockers) > 0 {
+				err = errors.Join(err, blockers[0])
+			}
+			return problem.LockNotRolledBack(c.info.ID, err, rollbackErr)
 		}
-		if errors.Is(err, errRemovedMeanwhile) {
-			err = nil
-		} else if err == nil {
-			err = a.watch(ctx, blockers)
+		if err != nil && !errors.Is(err, errRemovedMeanwhile) {
+			return err
 		}
-		if err == nil {
-			err = reach.Sleep(ctx, time.Duration(config.Rand()%uint64(jitter)))
+		if len(blockers) > 0 {
+			if err := c.watch(ctx, blockers); err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return nil, err
+		pause := time.Duration(c.config.Rand() % uint64(jitter))
+		if err := reach.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }
 
-// attempt is what Acquire remembers from one try to the next.
-type attempt struct {
-	*Lock
-	all []*standing
-	// ousted holds the holders from whom this try has won a stage. A holder needs
-	// every stage, so theirs in later stages are leftovers too.
-	ousted map[string]bool
-	told   string
-}
-
-// takeAll returns the leased locks that are in the way, or why there is no
-// point in waiting.
-func (a *attempt) takeAll(ctx context.Context) ([]*HeldError, error) {
-	a.stages, a.ousted = nil, map[string]bool{}
-	for _, st := range a.all {
-		needed, err := true, error(nil)
-		if st.Optional && st.down(0) {
+// try goes through the stages once. It returns the leases that are in the way,
+// or an error that watching a lease would not cure. With neither, the run has the lock.
+func (c *contender) try(ctx context.Context) ([]*HeldError, error) {
+	c.entered = nil
+	c.defeated = map[string]bool{}
+	for _, stage := range c.stages {
+		if stage.skippable() {
 			continue
 		}
-		if st.Needed != nil {
-			needed, err = st.Needed(ctx)
+		blockers, err := c.acquireStage(ctx, stage)
+		if err != nil && stage.config.Optional && !taken(err) && !reach.Cancelled(err) {
+			c.config.Skipped(stage.firstSlot(), err)
+			continue
 		}
-		var blockers []*HeldError
-		if needed && err == nil {
-			a.stages = append(a.stages, st)
-			blockers, err = a.take(ctx, st)
-		}
-		if err != nil && st.Optional && !taken(err) && !reach.Cancelled(err) {
-			a.config.Skipped(st.seats[0].Slot, err)
-		} else if err != nil || len(blockers) > 0 {
+		if err != nil || len(blockers) > 0 {
 			return blockers, err
 		}
 	}
 	return nil, nil
 }
 
-func (a *attempt) take(ctx context.Context, st *standing) ([]*HeldError, error) {
-	began, ousted := time.Now(), maps.Clone(a.ousted)
-	outcomes := st.each(func(s *seat) (*Record, error) {
-		s.mine = nil // what an earlier try failed to give back may be gone by now
-		return s.occupy(ctx, 0, func(r *Record) bool { return ousted[r.Info.ID] })
-	}, st.heard)
-
-	var blockers []*HeldError
-	for i, outcome := range outcomes {
-		var held *HeldError
-		switch {
-		case errors.As(outcome.Err, &held) && held.Holder.Lease == nil:
-			return nil, held
-		case held != nil:
-			blockers = append(blockers, held)
-		case errors.Is(outcome.Err, ErrReplicated):
-			return nil, outcome.Err
-		case errors.Is(outcome.Err, storage.ErrUnsupported):
-			return nil, fmt.Errorf("%w, which the %s needs: %v", ErrNoConditions, st.seats[i].Slot, outcome.Err)
+// acquireStage tries to win one stage, if it is needed. Its results are those of try.
+func (c *contender) acquireStage(ctx context.Context, stage *stageClient) ([]*HeldError, error) {
+	if stage.config.Needed != nil {
+		needed, err := stage.config.Needed(ctx)
+		if err != nil || !needed {
+			return nil, err
 		}
 	}
-	if !st.quorum(outcomes, succeeded) || (len(blockers) > 0 && len(st.seats) < 3) {
-		if len(blockers) > 0 && st.quorum(outcomes, func(err error) bool { return err == nil || taken(err) }) {
-			return blockers, nil
-		}
-		failed := slices.DeleteFunc(outcomes, func(o reach.Reply[*Record]) bool { return taken(o.Err) })
-		return nil, cmp.Or(failures(failed), errRemovedMeanwhile)
+	c.entered = append(c.entered, stage)
+
+	began := time.Now()
+	defeated := maps.Clone(c.defeated) // a slow slot may read it after the round has returned
+	isLeftover := func(found *Record) bool { return defeated[found.Info.ID] }
+	outcomes := stage.round(func(s *slotClient) (*Record, error) { return s.acquire(ctx, isLeftover) }, stage.heard)
+
+	blockers, err := leasesInTheWay(stage, outcomes)
+	if err != nil {
+		return nil, err
+	}
+	// Only a majority overrules another's lease. In a pair, the holder of the
+	// second slot may be a live run that has failed over.
+	won := stage.met(outcomes, succeeded) && (len(blockers) == 0 || stage.group.ByMajority())
+	if !won {
+		return whyNotWon(stage, outcomes, blockers)
 	}
 
-	st.renewed.Store(&began)
-	st.failedOver.Store(len(st.seats) == 2 && outcomes[0].Err != nil)
-	for i, outcome := range outcomes {
-		if outcome.Value != nil {
-			a.ousted[outcome.Value.Info.ID] = true
-		} else if outcome.Err != nil && !taken(outcome.Err) {
-			a.config.Skipped(st.seats[i].Slot, outcome.Err)
-		}
-	}
+	c.noteWin(stage, outcomes, began)
 	if len(blockers) > 0 {
-		// With two of three in hand, the lock in the third is a leftover. Were it
-		// left, losing one of the two would cost the next run a lease.
-		a.ousted[blockers[0].Holder.Info.ID] = true
-		st.each(func(s *seat) (*Record, error) {
-			if s.mine != nil {
-				return nil, nil
-			}
-			return s.occupy(ctx, 0, func(*Record) bool { return true })
-		}, st.heard)
+		c.defeated[blockers[0].Holder.Info.ID] = true
+		takeOverMinority(ctx, stage)
 	}
 	return nil, nil
 }
 
-// rollBack gives back what was taken. It outlasts an interrupt by rollbackTime.
-func (a *attempt) rollBack(interruptible context.Context) error {
+// leasesInTheWay returns the leases that a round met. It returns an error instead
+// if any slot rules the lock out, whatever the others say.
+func leasesInTheWay(stage *stageClient, outcomes replies) ([]*HeldError, error) {
+	var blockers []*HeldError
+	for i, outcome := range outcomes {
+		held, isHeld := errors.AsType[*HeldError](outcome.Err)
+		switch {
+		case isHeld && held.Holder.Lease == nil:
+			return nil, held
+		case isHeld:
+			blockers = append(blockers, held)
+		case errors.Is(outcome.Err, ErrReplicated):
+			return nil, outcome.Err
+		case errors.Is(outcome.Err, storage.ErrUnsupported):
+			return nil, problem.LockConditionsUnsupported(stage.slots[i].slot, outcome.Err)
+		}
+	}
+	return blockers, nil
+}
+
+// whyNotWon returns the blockers if the stage could be won once they are gone,
+// and otherwise the failures that prevent it.
+func whyNotWon(stage *stageClient, outcomes replies, blockers []*HeldError) ([]*HeldError, error) {
+	working := func(err error) bool { return err == nil || taken(err) }
+	if len(blockers) > 0 && stage.met(outcomes, working) {
+		return blockers, nil
+	}
+	if err := failuresExcept(outcomes, taken); err != nil {
+		return nil, err
+	}
+	return nil, errRemovedMeanwhile
+}
+
+// noteWin records that a round won the stage. The lease counts from when the round began.
+func (c *contender) noteWin(stage *stageClient, outcomes replies, began time.Time) {
+	stage.renewed.Store(&began)
+	stage.failedOver.Store(stage.group.IsPair() && outcomes[0].Err != nil)
+	for i, outcome := range outcomes {
+		if takenOver := outcome.Value; takenOver != nil {
+			c.defeated[takenOver.Info.ID] = true
+		} else if outcome.Err != nil && !taken(outcome.Err) {
+			c.config.Skipped(stage.slots[i].slot, outcome.Err)
+		}
+	}
+}
+
+// takeOverMinority acquires the rest of a stage that was won by a majority. A lease
+// there is a leftover. If it stayed, and a bucket of the majority went down, the next
+// run would have to wait for it to expire. The stage is won even if this fails.
+func takeOverMinority(ctx context.Context, stage *stageClient) {
+	stage.round(func(s *slotClient) (*Record, error) {
+		if s.mine != nil {
+			return nil, nil
+		}
+		return s.acquire(ctx, func(*Record) bool { return true })
+	}, stage.heard)
+}
+
+// rollBack releases what the current try has acquired. It goes on for rollbackTime
+// after an interrupt. It returns an error only if what stays would block other
+// runs for good: a stage that was won, is not optional, and has no lease.
+func (c *contender) rollBack(interruptible context.Context) error {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(interruptible))
 	defer cancel()
-	defer context.AfterFunc(interruptible, func() { time.AfterFunc(rollbackTime, cancel) })()
+	unregister := context.AfterFunc(interruptible, func() { time.AfterFunc(rollbackTime, cancel) })
+	defer unregister()
 
+	release := func(s *slotClient) (*Record, error) {
+		if s.mine == nil && s.down() {
+			return nil, nil
+		}
+		return nil, s.release(ctx)
+	}
 	var errs []error
-	for _, st := range a.stages {
-		// Only a won stage is known to hold anything; the rest is cleared in passing.
-		won := st.renewed.Swap(nil) != nil
-		outcomes := st.each(func(s *seat) (*Record, error) {
-			if s.mine == nil && st.down(slices.Index(st.seats, s)) {
-				return nil, nil
-			}
-			return nil, s.vacate(ctx)
-		}, func(outcomes replies) bool { return reach.Heard(outcomes, st.down) })
-		if won && !st.Optional && a.config.TTL == 0 && !st.quorum(outcomes, vacated) {
+	for _, stage := range c.entered {
+		won := stage.renewed.Load() != nil
+		stage.renewed.Store(nil)
+		outcomes := stage.round(release, func(outcomes replies) bool { return reach.Heard(outcomes, stage.down) })
+		if won && !stage.config.Optional && c.config.TTL == 0 && !stage.met(outcomes, cleared) {
 			errs = append(errs, failures(outcomes))
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// watch returns nil when it is worth trying again: a blocker has expired, gone
-// or changed hands. It returns a *HeldError when a blocker shows that it lives.
-func (a *attempt) watch(ctx context.Context, blockers []*HeldError) error {
-	first := slices.MinFunc(blockers, func(x, y *HeldError) int { return x.expiry.Compare(y.expiry) })
-	poll := min(first.Holder.Lease.TTL()/10, maxPoll)
-	for {
-		if err := reach.Sleep(ctx, min(poll, time.Until(first.expiry))); err != nil {
-			return err
-		}
-		if !time.Now().Before(first.expiry) {
-			return nil
-		}
-		changed := false
-		for i, sighting := range reach.Ask(len(blockers), func(i int) (*Record, error) { return blockers[i].Slot.Read(ctx) }, nil) {
-			before, now := blockers[i].Holder, sighting.Value
-			if now != nil && now.Info.ID == before.Info.ID && now.Lease != nil && now.Lease.Renewals > before.Lease.Renewals {
-				return blockers[i]
-			}
-			changed = changed || !now.same(before)
-		}
-		if changed {
-			return nil
-		}
-		if a.told != first.Holder.Info.ID {
-			a.told = first.Holder.Info.ID
-			a.config.Watching(first.Holder, time.Until(first.expiry))
-		}
-	}
-}
-
-func joinHeld(blockers []*HeldError) error {
-	if len(blockers) == 0 {
-		return nil
-	}
-	return blockers[0]
 }

@@ -2,23 +2,23 @@ package lock
 
 import (
 	"errors"
-	"fmt"
 	"time"
+
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
 var (
 	// ErrLost says that a lock that was held no longer is.
-	ErrLost = errors.New("this run has lost the state lock")
+	ErrLost = problem.ErrLockLost
 	// ErrNoConditions says that a lock file cannot exclude anybody in this store.
-	ErrNoConditions = errors.New("the store does not honour conditional writes")
+	ErrNoConditions = problem.ErrNoConditions
 	// ErrReplicated says that S3 replication copies locks between a stage's buckets.
-	ErrReplicated = errors.New("S3 replication copies lock files between the buckets")
+	ErrReplicated = problem.ErrLockReplicated
 
-	errGone    = errors.New("the lock was removed")
-	errNotHeld = errors.New("the lock is not held there")
-	// errRemovedMeanwhile: a force-unlock removed a lock while it was being taken.
-	// Nobody is in the way, so Acquire tries again.
-	errRemovedMeanwhile = fmt.Errorf("%w while it was being taken", errGone)
+	// errRemovedMeanwhile says that a force-unlock removed the lock while it was
+	// being acquired. Nobody is in the way, so Acquire tries again.
+	errRemovedMeanwhile error = problem.LockRemovedWhileAcquiring()
 )
 
 // HeldError says that somebody else has the lock. Trying again may help.
@@ -26,25 +26,32 @@ type HeldError struct {
 	// Holder always has an ID, though it may be a placeholder.
 	Holder *Record
 	Slot   Slot
-	// cause is the store's refusal, whose words scripts match.
+	// cause is why the request was refused. It may be nil.
 	cause error
-	// expiry is when a leased lock that stays as it is may be taken over.
+	// expiry is when the holder's lease may be taken over, unless it is renewed first.
 	expiry time.Time
 }
 
 func (e *HeldError) Error() string {
-	msg := fmt.Sprintf("%s is taken", e.Slot)
-	if e.cause != nil {
-		msg += ": " + e.cause.Error()
-	}
 	if e.Holder.Corrupt {
-		msg += fmt.Sprintf("\nIf no run is active, remove it with: terraform force-unlock %s", CorruptID)
+		return problem.LockCorruptAt(e.Slot, e.cause, CorruptID).Error()
 	}
-	return msg
+	return problem.LockTakenAt(e.Slot, e.cause).Error()
 }
 
-// taken reports whether err proves that a seat is not ours.
+// The functions below sort the outcome of a request to a slot.
+
+func succeeded(err error) bool { return err == nil }
+
+// answered reports whether the slot's store replied at all, if only with a refusal.
+func answered(err error) bool { return !errors.Is(err, storage.ErrUnreachable) }
+
+// taken reports whether err proves that this run does not hold the slot:
+// somebody else holds it, or has removed this run's lock from it.
 func taken(err error) bool {
 	var held *HeldError
-	return errors.Is(err, errGone) || errors.As(err, &held)
+	return errors.Is(err, problem.LockGone) || errors.As(err, &held)
 }
+
+// cleared reports whether a lock that was to be removed is gone, no matter who removed it.
+func cleared(err error) bool { return err == nil || errors.Is(err, problem.LockGone) }

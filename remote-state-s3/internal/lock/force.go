@@ -4,60 +4,73 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
+	"github.com/hashicorp/terraform/s3ha/internal/trace"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 )
 
 // Force removes, from every slot, the lock with the given ID and any lock that
-// is corrupt. Half a lock, left by a kill, is removed like a whole one.
+// is corrupt. Half a lock, left by a kill, is removed like a whole one. If there
+// is only a lock with another ID, Force gives a *HeldError.
 func Force(ctx context.Context, config Config, id string) error {
-	target := func(r *Record) bool { return r != nil && (r.Corrupt || r.hasID(id)) }
-	var stages []*standing
+	isTarget := func(r *Record) bool { return r != nil && (r.Corrupt || r.hasID(id)) }
+	var stages []*stageClient
 	for _, stage := range config.Stages {
-		stages = append(stages, newStanding(stage, Info{}, 0))
+		stages = append(stages, newStageClient(stage, Info{}, 0))
 	}
-	results := reach.Ask(len(stages), func(i int) (replies, error) {
-		return stages[i].each(func(s *seat) (*Record, error) {
-			found, err := s.Slot.Read(ctx)
-			if err != nil {
-				return nil, err
-			}
-			if err := s.evict(ctx, found, target); !vacated(err) {
-				return found, err
-			}
-			return found, nil
-		}, nil), nil
-	}, nil)
+	results := reach.All(len(stages), func(i int) (replies, error) { return stages[i].force(ctx, isTarget), nil })
 
-	var errs []error
-	var looked []string
-	var other *HeldError
-	removed := false
-	for i, st := range stages {
+	var (
+		errs    []error
+		removed bool
+		other   *HeldError
+		free    []fmt.Stringer
+	)
+	for i, stage := range stages {
 		outcomes := results[i].Value
-		cleared := st.Optional || st.quorum(outcomes, succeeded)
+		failuresTolerated := stage.config.Optional || stage.met(outcomes, succeeded)
 		for j, outcome := range outcomes {
-			slot := st.seats[j].Slot
+			slot := stage.slots[j].slot
+			found := outcome.Value
 			switch {
-			case outcome.Err != nil && cleared:
+			case outcome.Err != nil && failuresTolerated:
 				config.Skipped(slot, outcome.Err)
 			case outcome.Err != nil:
 				errs = append(errs, outcome.Err)
-			case target(outcome.Value):
+			case isTarget(found):
+				trace.Printf("lock %q: removed from the %s by force", found.Info.ID, slot)
 				removed = true
-			case outcome.Value != nil && (!outcome.Value.Copied || !st.IgnoreCopies):
-				other = &HeldError{Holder: outcome.Value, Slot: slot, cause: fmt.Errorf("lock ID %q does not match the existing lock", id)}
+			case found == nil || (found.Copied && stage.config.IgnoreCopies):
+				free = append(free, slot)
 			default:
-				looked = append(looked, "the "+slot.String())
+				other = &HeldError{Holder: found, Slot: slot, cause: problem.LockIDMismatch(id)}
 			}
 		}
 	}
 	switch {
-	case len(errs) > 0 || removed:
+	case len(errs) > 0:
 		return errors.Join(errs...)
+	case removed:
+		return nil
 	case other != nil:
 		return other
 	}
-	return fmt.Errorf("the state is not locked, so nothing was changed. Looked for %s", strings.Join(looked, " and for "))
+	return problem.LockNothingToForce(free)
+}
+
+// force reads every slot, and removes the locks that isTarget picks. Each outcome
+// has what was read. It takes no turns, because Force shares its clients with nobody.
+func (st *stageClient) force(ctx context.Context, isTarget func(*Record) bool) replies {
+	return reach.All(len(st.slots), func(i int) (*Record, error) {
+		s := st.slots[i]
+		found, err := s.slot.Read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.remove(ctx, found, isTarget); !cleared(err) {
+			return found, err
+		}
+		return found, nil
+	})
 }

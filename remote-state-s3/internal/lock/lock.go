@@ -1,65 +1,82 @@
 package lock
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/internal/background"
+	"github.com/hashicorp/terraform/s3ha/internal/trace"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 )
 
-// The times of a lease, as parts of its TTL.
-const (
-	renewalsPerTTL = 3
-	retriesPerTTL  = 12
-	// The holder starts no work in the last part, which also absorbs clocks
-	// that run at slightly different rates.
-	marginsPerTTL = 10
+// A holder starts no work in the last 1/marginsPerTTL of its lease. The margin
+// also absorbs clocks that run at slightly different rates.
+const marginsPerTTL = 10
 
-	minRenewalTimeout = 3 * time.Second
-)
-
-// Lock is a lock that was won.
+// Lock is a lock that this run has acquired.
 type Lock struct {
-	config Config
-	info   Info
-	stages []*standing
+	id      string
+	ttl     time.Duration
+	skipped func(slot Slot, err error)
+	stages  []*stageClient
 
-	stop chan struct{}
-	lost atomic.Pointer[error]
+	// renewals is idle if the lock has no lease.
+	renewals *renewals
 
+	// probeErr may be read once probed is closed.
 	probed   chan struct{}
 	probeErr error
 }
 
+// newLock returns the lock that consists of stages. If it is a lease, newLock
+// starts its renewals and the probe, which make their requests under ctx.
+func newLock(ctx context.Context, config Config, info Info, stages []*stageClient) *Lock {
+	l := &Lock{
+		id:       info.ID,
+		ttl:      config.TTL,
+		skipped:  config.Skipped,
+		stages:   stages,
+		renewals: newRenewals(ctx, info.ID, config.TTL),
+		probed:   make(chan struct{}),
+	}
+	if l.ttl == 0 {
+		close(l.probed)
+		return l
+	}
+	for _, stage := range stages {
+		l.renewals.start(stage)
+	}
+	// The Lock owns this goroutine. It ends after one round, and Verified waits for it.
+	background.Go(func() {
+		defer close(l.probed)
+		l.probeErr = stages[0].probe(ctx)
+	})
+	return l
+}
+
 // ID is the lock's ID.
-func (l *Lock) ID() string { return l.info.ID }
+func (l *Lock) ID() string { return l.id }
 
 // Err returns nil while it is safe to start work under the lock, and otherwise
-// an ErrLost. A lease that ran out while nobody wanted it can come back.
+// an ErrLost. It makes no request. The loss is final if the lock was removed or
+// taken over. If the lease merely ran out, a later renewal can bring it back.
 func (l *Lock) Err() error {
-	if lost := l.lost.Load(); lost != nil {
-		return *lost
+	if lost := l.renewals.lost.Load(); lost != nil {
+		return lost
 	}
-	for _, st := range l.stages {
-		if !st.Optional && !l.valid(st) {
-			return fmt.Errorf("%w: the lease on the %s could not be renewed within lock_ttl (%s)", ErrLost, st.seats[0].Slot, l.config.TTL)
+	for _, stage := range l.stages {
+		if !stage.config.Optional && !stage.valid(l.ttl) {
+			return problem.LockNotRenewed(stage.firstSlot(), l.ttl)
 		}
 	}
 	return nil
 }
 
-func (l *Lock) valid(st *standing) bool {
-	ttl, renewed := l.config.TTL, st.renewed.Load()
-	return ttl == 0 || (renewed != nil && time.Since(*renewed) < ttl-ttl/marginsPerTTL)
-}
-
-// Verified waits for the test of the store's conditions, which a lease begins
-// in the background so that it costs no round trip of its own.
+// Verified returns an ErrNoConditions if the store ignores the conditions on which
+// a lease depends. It waits for the probe, which runs in the background so that it
+// adds no round trip to Acquire. A lock without a lease is not probed.
 func (l *Lock) Verified(ctx context.Context) error {
 	select {
 	case <-l.probed:
@@ -69,114 +86,52 @@ func (l *Lock) Verified(ctx context.Context) error {
 	}
 }
 
-// keep starts what a lease needs while it is held.
-func (l *Lock) keep(ctx context.Context) {
-	if l.config.TTL == 0 {
-		close(l.probed)
-		return
-	}
-	for _, st := range l.stages {
-		renewals := uint64(0)
-		if !st.Optional && time.Since(*st.renewed.Load()) > l.config.TTL/renewalsPerTTL {
-			// Waiting for a silent region has used up much of the lease.
-			renewals++
-			l.renew(ctx, st, renewals, true)
-		}
-		go l.keepRenewing(ctx, st, renewals)
-	}
-	go func() {
-		defer close(l.probed)
-		st := l.stages[0]
-		for _, outcome := range st.each(func(s *seat) (*Record, error) { return nil, s.probe(ctx) }, st.heard) {
-			if errors.Is(outcome.Err, ErrNoConditions) {
-				l.probeErr = outcome.Err
-			}
-		}
-	}()
-}
-
-func (l *Lock) keepRenewing(ctx context.Context, st *standing, renewals uint64) {
-	for healthy := true; l.lost.Load() == nil; {
-		wait := l.config.TTL / retriesPerTTL
-		if renewed := st.renewed.Load(); healthy && renewed != nil {
-			wait = l.config.TTL/renewalsPerTTL - time.Since(*renewed)
-		}
-		select {
-		case <-l.stop:
-			return
-		case <-time.After(wait):
-		}
-		renewals++
-		healthy = l.renew(ctx, st, renewals, healthy || st.Optional)
-	}
-}
-
-// renew reports whether a quorum took the renewal. A holder in good standing
-// also takes the seats that it lacks, so that it can afford to lose another.
-func (l *Lock) renew(ctx context.Context, st *standing, renewals uint64, healthy bool) bool {
-	began, expand := time.Now(), healthy && (st.Optional || l.valid(st))
-	outcomes := st.each(func(s *seat) (*Record, error) {
-		if l.stopped() || (s.mine == nil && !expand) {
-			return nil, errNotHeld
-		}
-		ctx, cancel := context.WithTimeout(ctx, max(l.config.TTL/renewalsPerTTL, minRenewalTimeout))
-		defer cancel()
-		return s.occupy(ctx, renewals, func(*Record) bool { return len(st.seats) == 3 })
-	}, func(outcomes replies) bool {
-		return st.quorum(outcomes, succeeded) && (len(outcomes) != 2 || reach.Heard(outcomes[:1], st.down))
-	})
-	if st.quorum(outcomes, succeeded) {
-		st.renewed.Store(&began)
-		return true
-	}
-	// An optional stage that was never won cannot be lost.
-	if st.renewed.Load() != nil && st.forfeited(outcomes) {
-		lost := fmt.Errorf("%w, by force-unlock or by expiry: %v", ErrLost, failures(outcomes))
-		l.lost.CompareAndSwap(nil, &lost)
-	}
-	return false
-}
-
-func (l *Lock) stopped() bool {
-	select {
-	case <-l.stop:
-		return true
-	default:
-		return false
-	}
-}
-
-func vacated(err error) bool { return err == nil || errors.Is(err, errGone) }
-
-// Release gives the lock up. It never removes another's. It gives an ErrLost if
-// it finds that the lock had been taken away. It may be called again after an error.
+// Release releases the lock, and never removes another's. It gives an ErrLost if
+// it finds that the lock had been taken away. It may be called again after an
+// error. Either way, the lease is no longer renewed.
 func (l *Lock) Release(ctx context.Context) error {
-	if !l.stopped() {
-		close(l.stop)
+	// A renewal that is under way is not cancelled yet: a cancelled write might
+	// still land, after the delete. It has its slot's turn, so the delete waits for it.
+	l.renewals.stop()
+	err := l.releaseStages(ctx)
+	l.renewals.cancelAndWait()
+	if err != nil {
+		trace.Printf("lock %q: the release failed: %q", l.id, err)
+		return err
 	}
-	stages := reach.Ask(len(l.stages), func(i int) (*Record, error) {
-		st := l.stages[i]
-		outcomes := st.each(func(s *seat) (*Record, error) { return nil, s.vacate(ctx) }, st.heard)
-		switch {
-		case st.quorum(outcomes, succeeded):
-			return nil, nil
-		case st.quorum(outcomes, vacated):
-			return nil, fmt.Errorf("%w, by force-unlock or by expiry: %v", ErrLost, failures(outcomes))
-		case st.Optional:
-			l.config.Skipped(st.seats[0].Slot, failures(outcomes))
-			return nil, nil
-		}
-		return nil, failures(outcomes)
-	}, func(stages replies) bool {
-		return reach.Heard(stages, func(i int) bool { return l.stages[i].Optional && l.stages[i].down(0) })
-	})
-	for i, st := range l.stages {
-		// What stays in a table that is down expires with its lease.
-		if st.Optional && errors.Is(stages[i].Err, reach.ErrPending) {
-			stages[i].Err = nil
+	trace.Printf("lock %q: released", l.id)
+	return nil
+}
+
+// releaseStages releases all stages at once. It does not wait for an optional
+// stage that is down: what stays there expires with its lease.
+func (l *Lock) releaseStages(ctx context.Context) error {
+	release := func(i int) (*Record, error) { return nil, l.releaseStage(ctx, l.stages[i]) }
+	skippable := func(i int) bool { return l.stages[i].skippable() }
+	results := reach.Ask(len(l.stages), release, func(results replies) bool { return reach.Heard(results, skippable) })
+	for i, stage := range l.stages {
+		if stage.config.Optional && errors.Is(results[i].Err, reach.ErrPending) {
+			results[i].Err = nil
 		}
 	}
-	// A part that remains matters more than a part that was lost.
-	lost := func(stage reach.Reply[*Record]) bool { return errors.Is(stage.Err, ErrLost) }
-	return cmp.Or(failures(slices.DeleteFunc(slices.Clone(stages), lost)), failures(stages))
+	// A stage that remains matters more than one that was lost: it keeps other runs out.
+	isLost := func(err error) bool { return errors.Is(err, ErrLost) }
+	if err := failuresExcept(results, isLost); err != nil {
+		return err
+	}
+	return failures(results)
+}
+
+func (l *Lock) releaseStage(ctx context.Context, stage *stageClient) error {
+	outcomes := stage.round(func(s *slotClient) (*Record, error) { return nil, s.release(ctx) }, stage.heard)
+	switch {
+	case stage.met(outcomes, succeeded):
+		return nil
+	case stage.met(outcomes, cleared):
+		return problem.LockTakenAway(failures(outcomes))
+	case stage.config.Optional:
+		l.skipped(stage.firstSlot(), failures(outcomes))
+		return nil
+	}
+	return failures(outcomes)
 }

@@ -419,7 +419,7 @@ func TestLease(t *testing.T) {
 		_, err := Acquire(ctx, w.client("me", ttl).Config, Info{ID: "me"})
 		w.is(err, context.DeadlineExceeded)
 	})
-	inWorld(t, "a rival that was once ousted is respected when it holds the lock", layout{"T"}, func(w *world) {
+	inWorld(t, "a rival whose lease was once taken over is respected when it holds the lock", layout{"T"}, func(w *world) {
 		third := w.holder("third", ttl)
 		w.layout = layout{"A"}
 		w.holder("rival", ttl).kill()

@@ -1,5 +1,3 @@
-// Package lock takes, renews and releases a state's lock, which may consist of
-// lock files in several buckets and items in a table.
 package lock
 
 import (
@@ -8,14 +6,15 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform/s3ha/internal/text"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
-// MaxBody is the size past which a lock file is not read.
-const MaxBody = 1 << 20
-
 // CorruptID stands in for the ID of a lock that cannot be read.
 const CorruptID = "unreadable-lock"
+
+// unknownID stands in for the ID of a lock that changed hands too often to be read.
+const unknownID = "unknown"
 
 // Info says who holds a lock. Its JSON is stock Terraform's, byte for byte:
 // OpenTofu unlocks a table only if it can reproduce the stored text.
@@ -33,7 +32,8 @@ type Info struct {
 type Lease struct {
 	Format    int   `json:"format"`
 	TTLMillis int64 `json:"ttl_ms"`
-	// Renewals is zero in a lock that was just taken, perhaps by a mere contender.
+	// Renewals rises only once its writer holds the whole lock. It is zero in a slot
+	// that was just acquired, perhaps by a contender that will release it again.
 	Renewals uint64 `json:"renewals"`
 	// Write rises with each of the holder's writes, so that no two bodies are equal.
 	Write uint64 `json:"write"`
@@ -53,19 +53,25 @@ type Record struct {
 	Info Info
 	// Lease is nil for a lock that never expires.
 	Lease *Lease
-	// Corrupt: the slot is occupied by something that names no holder.
+	// Corrupt says that the slot holds something that names no holder.
 	Corrupt bool
-	// Copied: S3 replication brought the lock file from another bucket.
+	// Copied says that S3 replication brought the lock file from another bucket.
 	Copied bool
 	// Age is the time since the last write by the store's clock, or zero if unknown.
 	Age time.Duration
 
-	// What a conditional write needs, by the kind of slot.
+	// A write or delete of this record is conditional on etag for a File, and on item for an Item.
 	etag string
 	item storage.Item
 }
 
-// parse never fails: what cannot be understood is a lock that never expires.
+// corrupt returns the record of a lock that names no holder. The note tells users why.
+func corrupt(note string) *Record {
+	return &Record{Corrupt: true, Info: Info{ID: CorruptID, Info: note}}
+}
+
+// parse decodes a lock and its lease. It never fails: what it cannot understand
+// counts as a lock that never expires, which is the safe side to err on.
 func parse(info, lease []byte) *Record {
 	// A lock that a script has written still names its holder if it has a byte
 	// order mark, or a date in another form.
@@ -73,36 +79,59 @@ func parse(info, lease []byte) *Record {
 		Info
 		Created json.RawMessage
 	}
-	if json.Unmarshal(bytes.TrimPrefix(info, []byte("\ufeff")), &holder) != nil || holder.ID == "" {
-		return &Record{Corrupt: true, Info: Info{ID: CorruptID, Info: "The lock is empty or corrupt and names no holder."}}
+	info = bytes.TrimPrefix(info, []byte("\ufeff"))
+	if err := json.Unmarshal(info, &holder); err != nil || holder.ID == "" {
+		return corrupt(problem.LockNoteCorrupt)
 	}
-	r := &Record{Info: holder.Info}
-	_ = r.Info.Created.UnmarshalJSON(holder.Created) // it is only shown
+	r := &Record{Info: holder.Info, Lease: parseLease(lease)}
+	_ = r.Info.Created.UnmarshalJSON(holder.Created) // the date is only shown, so a bad one is ignored
 	for _, field := range []*string{&r.Info.ID, &r.Info.Operation, &r.Info.Info, &r.Info.Who, &r.Info.Version, &r.Info.Path} {
 		*field = text.Plain(*field)
-	}
-	var l Lease
-	if json.Unmarshal(lease, &l) == nil && l.Format == leaseFormat && l.TTLMillis > 0 && l.TTLMillis <= maxLease.Milliseconds() {
-		r.Lease = &l
 	}
 	return r
 }
 
-// hasID takes an ID as it was stored, or as it was printed.
+// parseLease returns nil for anything but a lease of the known format with a plausible TTL.
+func parseLease(encoded []byte) *Lease {
+	var lease Lease
+	if err := json.Unmarshal(encoded, &lease); err != nil || lease.Format != leaseFormat {
+		return nil
+	}
+	if lease.TTLMillis <= 0 || lease.TTLMillis > maxLease.Milliseconds() {
+		return nil
+	}
+	return &lease
+}
+
+// inTable reports whether the record is an Item's.
+func (r *Record) inTable() bool { return r.item != nil }
+
+// isCopy reports whether S3 replication brought the record. It is false for nil.
+func (r *Record) isCopy() bool { return r != nil && r.Copied }
+
+// hasID reports whether the lock has the ID, given as it was stored or as it was printed.
 func (r *Record) hasID(id string) bool { return r.Info.ID == id || r.Info.ID == text.Plain(id) }
 
-// heldBy accepts a nil record.
+// heldBy reports whether the run with that ID holds the slot. It is false for nil.
 func (r *Record) heldBy(id string) bool {
 	return r != nil && !r.Corrupt && !r.Copied && r.hasID(id)
 }
 
-// same reports whether nothing was written between two sightings of a leased lock.
-func (r *Record) same(o *Record) bool {
-	return r != nil && o != nil && r.Info.ID == o.Info.ID && r.Lease != nil && o.Lease != nil && *r.Lease == *o.Lease
+// sameLeaseHolder reports whether both records are leases of one holder. Either may be nil.
+func (r *Record) sameLeaseHolder(o *Record) bool {
+	return r != nil && o != nil && r.Lease != nil && o.Lease != nil && r.Info.ID == o.Info.ID
 }
 
-// ageSlack covers that a store's dates are whole seconds, and that its reply's
-// date may come from another clock than the object's.
+// same reports whether two reads found the same lease, with no write in between.
+func (r *Record) same(o *Record) bool { return r.sameLeaseHolder(o) && *r.Lease == *o.Lease }
+
+// renews reports whether r is a later renewal of the lease in earlier.
+func (r *Record) renews(earlier *Record) bool {
+	return r.sameLeaseHolder(earlier) && r.Lease.Renewals > earlier.Lease.Renewals
+}
+
+// ageSlack is how far a Record's Age may be too high. A store's dates are whole
+// seconds, and the date of its reply may come from another clock than the object's.
 const ageSlack = 2 * time.Second
 
 // remaining is how long a leased lock must stay unchanged, from the moment it

@@ -66,6 +66,11 @@ func LockRemovedFrom(slot fmt.Stringer) *Problem {
 	return newf(LockGone, "%s: the lock was removed", slot)
 }
 
+// LockRemovedWhileAcquiring says that a force-unlock removed a lock before its run had acquired all of it.
+func LockRemovedWhileAcquiring() *Problem {
+	return newf(LockGone, "the lock was removed while it was being taken")
+}
+
 // LockNotHeldThere says that a slot was not renewed, because the run does not hold it.
 func LockNotHeldThere() *Problem {
 	return newf(LockSlotNotHeld, "the lock is not held there")

@@ -287,7 +287,12 @@ func TestHalfALockIsGivenBack(t *testing.T) {
 	}
 	inWorld(t, "or named", nil, func(w *world) {
 		tableHeld(w, 0)
-		err := w.client("me", 0).once(memstore.Delete, func(func() error) error { return storage.ErrDenied }).acquire()
+		err := w.client("me", 0).through(func(_ context.Context, call memstore.Call, commit func() error) error {
+			if call.Op == memstore.Delete {
+				return storage.ErrDenied
+			}
+			return commit()
+		}).acquire()
 		if w.is(err, storage.ErrDenied); !strings.Contains(err.Error(), "terraform force-unlock me") {
 			w.Errorf("the error is %q", err)
 		}
@@ -410,6 +415,30 @@ func TestLease(t *testing.T) {
 		for range 60 {
 			time.Sleep(time.Second)
 			w.is(holder.Err(), nil)
+		}
+	})
+	inWorld(t, "a release ends a hung renewal, and does not wait for its timeout", layout{"A", "T"}, func(w *world) {
+		var hung atomic.Bool
+		c := w.client("me", ttl)
+		c.Stages[1].Optional = true
+		c.Stages[1].Members[0].Down = hung.Load
+		w.is(c.acquire(), nil)
+		c.through(func(ctx context.Context, call memstore.Call, commit func() error) error {
+			if call.Store != "T" || call.Op != memstore.Put {
+				return commit()
+			}
+			hung.Store(true)
+			defer hung.Store(false)
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		time.Sleep(ttl/3 + time.Second)
+		if !hung.Load() {
+			w.Fatal("no renewal is under way")
+		}
+		w.takes(0, 0, func() { w.is(c.release(), nil) })
+		if hung.Load() {
+			w.Error("the renewal outlived the release")
 		}
 	})
 	inWorld(t, "an interrupt ends the watch", layout{"T"}, func(w *world) {

@@ -39,5 +39,5 @@
 // touches nothing but that slot's client.
 //
 // A slot's turn is the only mutual exclusion within the process. No goroutine has
-// two turns, and none calls a function of [Config] while it has one.
+// two turns, and none calls Config.Watching or Config.Skipped while it has one.
 package lock

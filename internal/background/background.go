@@ -4,9 +4,14 @@
 package background
 
 import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hashicorp/terraform/internal/logging"
+	"github.com/hashicorp/terraform/s3ha/internal/trace"
 )
 
 // Go runs f in a new goroutine.
@@ -35,4 +40,24 @@ func All(fs ...func()) {
 		})
 	}
 	_ = group.Wait() // none of them returns an error
+}
+
+// Catch runs f in this goroutine, and returns a panic as an error. It is for work
+// whose failure is handled, and where a crash would lose state. The stack goes to
+// TF_LOG. f must release its locks with defer.
+func Catch(f func() error) (err error) {
+	defer func() {
+		value := recover()
+		if value == nil {
+			return
+		}
+		// Only the runtime's own messages are sure to quote nothing from a state.
+		cause := fmt.Sprintf("a value of type %T", value)
+		if failure, ok := value.(runtime.Error); ok {
+			cause = failure.Error()
+		}
+		trace.Printf("panic: %s\n%s", cause, debug.Stack())
+		err = fmt.Errorf("s3ha hit a bug of its own. Please report it, with the stack that TF_LOG=debug shows (panic: %s)", cause)
+	}()
+	return f()
 }

@@ -99,7 +99,7 @@ func (b *Backend) HasWorkspace(name string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	state, err := m.stored.read()
+	state, err := m.remote.read()
 	if err != nil && !errors.Is(err, storage.ErrUnreachable) && !errors.Is(err, storage.ErrDenied) {
 		// A forked or damaged state exists, and init must get far enough for its repair.
 		if names, _ := b.stack.Workspaces(); slices.Contains(names, name) {
@@ -117,12 +117,12 @@ func (b *Backend) DeleteWorkspace(name string, force bool) tfdiags.Diagnostics {
 		return diagnose(err)
 	}
 	return diagnose(m.withLock("workspace-delete", func() error {
-		state, err := m.stored.read()
+		state, err := m.remote.read()
 		if err != nil {
 			return err
 		}
 		if !force && state.HasManagedResourceInstanceObjects() {
-			return errors.New(m.stored.name + " still has resources, and was not deleted")
+			return errors.New(m.remote.name + " still has resources, and was not deleted")
 		}
 		return m.DeleteState()
 	}))

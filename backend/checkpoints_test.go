@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -21,11 +24,12 @@ import (
 	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
 	"github.com/hashicorp/terraform/internal/terraform"
 	"github.com/hashicorp/terraform/internal/tfdiags"
+	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
 	"github.com/hashicorp/terraform/s3ha/testing/region"
 )
 
-// apply plays Terraform Core's part in a run with synchronous checkpoints.
-type apply struct {
+// core plays Terraform Core's part in a run with synchronous checkpoints.
+type core struct {
 	*rig
 	m    *Manager
 	live *states.SyncState
@@ -38,7 +42,7 @@ type apply struct {
 }
 
 // startApply fences the state. The resource named "server" has a provisioner.
-func (r *rig) startApply() *apply {
+func (r *rig) startApply() *core {
 	r.Helper()
 	m := r.open(arguments{"persist_interval": "0s"})
 	prior := m.StateForMigration().State
@@ -49,7 +53,7 @@ func (r *rig) startApply() *apply {
 	r.must(m.StartCheckpoints(&plans.Plan{Applyable: true, PriorState: prior}, config))
 	r.Cleanup(m.StopCheckpoints)
 	live := prior.DeepCopy().SyncWrapper()
-	a := &apply{rig: r, m: m, live: live, done: m.hook.WatchState(live)}
+	a := &core{rig: r, m: m, live: live, done: m.hook.WatchState(live)}
 	a.stop, a.cancel = context.WithCancel(r.Context())
 	a.calls = map[string]func(providers.ApplyResourceChangeResponse) error{}
 	return a
@@ -59,7 +63,7 @@ func identity(name string) terraform.HookResourceIdentity {
 	return terraform.HookResourceIdentity{Addr: thing(name)}
 }
 
-func (a *apply) pre(name string, action plans.Action) error {
+func (a *core) pre(name string, action plans.Action) error {
 	ended, err := a.m.hook.WatchApply(a.stop, &plans.ResourceInstanceChange{Addr: thing(name), Change: plans.Change{Action: action}})
 	a.calls[name] = ended
 	return err
@@ -67,23 +71,23 @@ func (a *apply) pre(name string, action plans.Action) error {
 
 var someObject, noObject, noReply = cty.EmptyObjectVal, cty.NullVal(cty.EmptyObject), cty.NilVal
 
-func (a *apply) post(name string, result cty.Value, failure error) error {
+func (a *core) post(name string, result cty.Value, failure error) error {
 	return a.calls[name](providers.ApplyResourceChangeResponse{NewState: result, Diagnostics: tfdiags.Diagnostics{}.Append(failure)})
 }
 
-func (a *apply) create(name string) {
+func (a *core) create(name string) {
 	a.Helper()
 	a.must(a.pre(name, plans.Create))
 	put(a.live, name, "new")
 	a.must(a.post(name, someObject, nil))
 }
 
-func (a *apply) checkpoint() {
+func (a *core) checkpoint() {
 	a.Helper()
-	a.must(a.m.hook.run.Load().changed())
+	a.must(a.m.apply.saveChange())
 }
 
-func (a *apply) finish() error {
+func (a *core) finish() error {
 	a.done()
 	return tfstatemgr.WriteAndPersist(a.m, a.live.Close(), nil)
 }
@@ -92,7 +96,7 @@ func (a *apply) finish() error {
 // "a=new tainted", "a=old deposed", "open", "create a" and "earlier create a".
 func (r *rig) expect(want ...string) {
 	r.Helper()
-	last := r.open(nil).stored.current()
+	last := r.open(nil).remote.latest()
 	var got []string
 	for _, o := range last.state.AllManagedResourceInstanceObjectAddrs() {
 		instance, note := last.state.ResourceInstance(o.ResourceInstance), ""
@@ -375,4 +379,70 @@ func TestPartlyFailedCreateIsStoredTainted(t *testing.T) {
 	a.live.SetResourceInstanceCurrent(thing("partial"), &states.ResourceInstanceObjectSrc{AttrsJSON: []byte(`{"id":"new"}`)}, testProvider)
 	a.create("whole")
 	a.expect("open", "partial=new tainted", "whole=new")
+}
+
+func TestPanicInACheckpointIsAFailedSave(t *testing.T) {
+	// Each fault causes a nil dereference, until the function that it returns is called.
+	faults := map[string]func(*core) (mend func()){
+		"copying": func(a *core) func() {
+			a.live.Lock().Modules["broken"] = nil
+			a.live.Unlock()
+			return func() {
+				delete(a.live.Lock().Modules, "broken")
+				a.live.Unlock()
+			}
+		},
+		"storing": func(a *core) func() {
+			remote := a.m.remote
+			set := func(store *remotestate.State) {
+				remote.mu.Lock()
+				defer remote.mu.Unlock()
+				remote.store = store
+			}
+			working := remote.store
+			set(nil)
+			return func() { set(working) }
+		},
+	}
+	for step, fault := range faults {
+		t.Run(step, func(t *testing.T) {
+			var logged strings.Builder
+			log.SetOutput(&logged)
+			defer log.SetOutput(io.Discard)
+			r := newRig(t)
+			a := r.startApply()
+			r.must(a.pre("a", plans.Create))
+			put(a.live, "a", "private")
+
+			mend := fault(a)
+			if a.post("a", someObject, nil) == nil {
+				t.Fatal("the checkpoint succeeded")
+			}
+			if len(r.warned("A checkpoint could not be saved: s3ha hit a bug")) != 1 {
+				t.Errorf("warnings: %q", r.warned(""))
+			}
+			if step == "storing" && r.localCopyFile() == nil {
+				t.Error("there is no local copy")
+			}
+			mend()
+			if a.pre("b", plans.Create) == nil {
+				t.Error("new work started after a failed save")
+			}
+			r.must(a.finish())
+			r.expect("a=private")
+
+			log.SetOutput(io.Discard)
+			for _, want := range []string{`checkpoint of .*: serial 0, \d+ bytes, 1 in flight: saved`,
+				`\(\*apply\)\.checkpoint`, `apply halted: .*nil pointer`, `last write of .*: serial 1, .*: saved`} {
+				if !regexp.MustCompile(want).MatchString(logged.String()) {
+					t.Errorf("the log has no match for %s", want)
+				}
+			}
+			for line := range strings.Lines(logged.String()) {
+				if strings.Contains(line, "s3ha: ") && strings.Contains(line, "private") {
+					t.Errorf("the log has state content: %s", line)
+				}
+			}
+		})
+	}
 }

@@ -16,13 +16,13 @@ import (
 	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
 
-// Hook tells a run what Terraform Core does. It comes before every other hook,
-// so that it can hold back a "Creating..." line. Without a run it notes only imports.
+// Hook tells an apply what Terraform Core does. It comes before every other hook,
+// so that it can hold back a "Creating..." line. Without an apply it notes only imports.
 //
 // It always returns HookActionContinue, because only an error stops work.
 type Hook struct {
 	terraform.NilHook
-	run     atomic.Pointer[run]
+	apply   atomic.Pointer[apply]
 	imports sync.Map // of addresses
 }
 
@@ -30,12 +30,11 @@ const proceed = terraform.HookActionContinue
 
 // WatchState lends the hook the live state for the length of a graph walk.
 func (h *Hook) WatchState(live *states.SyncState) (done func()) {
-	r := h.run.Load()
-	if r == nil {
+	a := h.apply.Load()
+	if a == nil {
 		return func() {}
 	}
-	r.beginWalk(live)
-	return r.endWalk
+	return a.beginWalk(live)
 }
 
 var actions = map[plans.Action]statemgr.Action{
@@ -45,12 +44,12 @@ var actions = map[plans.Action]statemgr.Action{
 // PreApply refuses a change once no more work may start, so that the
 // provisioners and actions which precede its call do not run either.
 func (h *Hook) PreApply(id terraform.HookResourceIdentity, _ addrs.DeposedKey, planned plans.Action, _, _ cty.Value) (terraform.HookAction, error) {
-	r := h.run.Load()
+	a := h.apply.Load()
 	action, changes := actions[planned]
-	if r == nil || !changes {
+	if a == nil || !changes {
 		return proceed, nil
 	}
-	if err := r.mayStart(); err != nil {
+	if err := a.mayStart(); err != nil {
 		return proceed, notStarted(action, id.Addr, err)
 	}
 	return proceed, nil
@@ -60,17 +59,17 @@ func (h *Hook) PreApply(id terraform.HookResourceIdentity, _ addrs.DeposedKey, p
 // each replacement into a create and a delete by now. It calls ended once the
 // result is in the live state, and stop is done once the run is cancelled.
 func (h *Hook) WatchApply(stop context.Context, change *plans.ResourceInstanceChange) (ended func(providers.ApplyResourceChangeResponse) error, err error) {
-	r := h.run.Load()
-	if r == nil {
+	a := h.apply.Load()
+	if a == nil {
 		return func(providers.ApplyResourceChangeResponse) error { return nil }, nil
 	}
 	action := actions[change.Action]
-	f, err := r.begin(stop, change.Addr, action)
+	call, err := a.beginCall(stop, change.Addr, action)
 	if err != nil {
 		return nil, notStarted(action, change.Addr, err)
 	}
 	return func(reply providers.ApplyResourceChangeResponse) error {
-		if err := r.end(f, reply, stop.Err() != nil); err != nil {
+		if err := a.endCall(stop, call, reply); err != nil {
 			return fmt.Errorf("the outcome for %s is not stored yet: %w", change.Addr, err)
 		}
 		return nil
@@ -82,38 +81,38 @@ func notStarted(action statemgr.Action, addr addrs.AbsResourceInstance, reason e
 }
 
 // PreProvisionInstance is the only sign that a new object is in the live state
-// while its provisioners run. A failed save stops later work, not these.
+// while its provisioners run.
 func (h *Hook) PreProvisionInstance(id terraform.HookResourceIdentity, _ cty.Value) (terraform.HookAction, error) {
-	if r := h.run.Load(); r != nil {
-		r.provisioning(id.Addr)
-		_ = r.changed()
+	if a := h.apply.Load(); a != nil {
+		a.beginProvisioning(id.Addr)
 	}
 	return proceed, nil
 }
 
-// StartAction is the same sign for the actions that follow a change.
+// StartAction asks for a checkpoint, because the change that an action follows
+// is in the live state by now.
 func (h *Hook) StartAction(terraform.HookActionIdentity) (terraform.HookAction, error) {
 	return h.PostStateUpdate(nil)
 }
 
 // PostStateUpdate runs under the state's lock, so it must never wait.
 func (h *Hook) PostStateUpdate(*states.State) (terraform.HookAction, error) {
-	if r := h.run.Load(); r != nil {
-		r.writer.Changed()
+	if a := h.apply.Load(); a != nil {
+		a.noteChange()
 	}
 	return proceed, nil
 }
 
 // Stopping says that the run is cancelled, so a kill may be near.
 func (h *Hook) Stopping() {
-	if r := h.run.Load(); r != nil {
-		r.writer.Hurry()
+	if a := h.apply.Load(); a != nil {
+		a.hurry()
 	}
 }
 
 // PostImportState is called by terraform import.
 func (h *Hook) PostImportState(id terraform.HookResourceIdentity, _ []providers.ImportedResource) (terraform.HookAction, error) {
-	h.imports.Store(id.Addr.String(), true)
+	h.imports.Store(id.Addr.String(), struct{}{})
 	return proceed, nil
 }
 

@@ -13,11 +13,16 @@ import (
 func (m *Manager) WarnIfInterrupted() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if last := m.stored.current(); !last.record.Clean() {
-		m.stack.Console.Warn("An earlier run was interrupted",
-			describeInterruption(m.stored.name, last.record, last.state, m.lockID != ""))
+	last := m.remote.latest()
+	if last.record.Clean() {
+		return
 	}
+	locked := m.lockID != ""
+	m.stack.Console.Warn("An earlier run was interrupted", describeInterruption(m.remote.name, last.record, last.state, locked))
 }
+
+// noneImported makes Record.Inherit keep every interrupted create.
+func noneImported(string) bool { return false }
 
 func describeInterruption(name string, record statemgr.Record, state *states.State, locked bool) string {
 	var paragraphs []string

@@ -13,7 +13,7 @@ import (
 	"github.com/hashicorp/terraform/s3ha/backend/internal/atomicfile"
 )
 
-// localCopy is the file that holds what the store would not take. Each manager
+// localCopy is the file that holds what the store would not take. Each apply
 // has a name of its own, so no run overwrites another's. Calls must not overlap.
 type localCopy struct {
 	workspace string

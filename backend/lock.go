@@ -1,12 +1,11 @@
 package backend
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
 	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
-	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
+	"github.com/hashicorp/terraform/s3ha/backend/internal/locker"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
 )
@@ -18,28 +17,16 @@ func (m *Manager) Lock(info *tfstatemgr.LockInfo) (string, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	ours := remotestate.LockInfo(*info)
-	if ours.ID == "" {
-		ours.ID = tfstatemgr.NewLockInfo().ID
-	}
-	var interrupted bool
-	err := m.stored.call(console.Locking, "the lock on", func(ctx context.Context) error {
-		err := ctx.Err()
-		if err == nil {
-			err = m.stored.remote.Lock(ctx, ours)
-		}
-		interrupted = ctx.Err() != nil
-		return err
-	})
-	if locked, ok := errors.AsType[*remotestate.LockedError](err); ok && !interrupted {
-		// Terraform tries again only for this very type, unwrapped.
-		return "", &tfstatemgr.LockError{Info: (*tfstatemgr.LockInfo)(&locked.Holder), Err: err}
-	}
+	id, err := m.locker().Acquire(info, locker.NoRetry)
 	if err != nil {
 		return "", err
 	}
-	m.lockID = ours.ID
-	return ours.ID, nil
+	m.lockID = id
+	return id, nil
+}
+
+func (m *Manager) locker() locker.Locker {
+	return locker.Locker{State: m.remote.store, Wait: m.remote.wait}
 }
 
 // Unlock releases this manager's lock, after its last checkpoint. With any
@@ -52,31 +39,27 @@ func (m *Manager) Unlock(id string) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if id != m.lockID || (id == "" && m.stack.Locks()) {
-		return m.stored.call(console.Writing, releaseOf, func(ctx context.Context) error {
-			return m.stored.remote.ForceUnlock(ctx, id)
-		})
+		return m.locker().ForceRelease(id)
 	}
 	m.lockID = ""
-	err := m.stored.call(console.Writing, releaseOf, m.stored.remote.Unlock)
+	err := m.locker().Release()
 	if err != nil {
 		m.warnUnreleased(id, err)
 	}
 	return err
 }
 
-const releaseOf = "the release of the lock on"
-
 func (m *Manager) warnUnreleased(id string, err error) {
 	if errors.Is(err, remotestate.ErrLockLost) {
 		m.stack.Console.Warn("The state lock was lost", fmt.Sprintf(
-			"The lock on %s was removed or taken over while this command ran.\n\n%s", m.stored.name, err))
+			"The lock on %s was removed or taken over while this command ran.\n\n%s", m.remote.name, err))
 		return
 	}
 	// By now the folder may have another backend, or another workspace selected.
 	m.stack.Console.Warn("The state lock was not released", fmt.Sprintf(
 		"The lock on %s remains, and can lock the next run out. To remove it, use a role that may delete it, "+
 			"in a folder whose backend holds that state:\n  TF_WORKSPACE=%s terraform force-unlock %s\n\n%s",
-		m.stored.name, text.Word(m.workspace), text.Word(id), err))
+		m.remote.name, text.Word(m.workspace), text.Word(id), err))
 }
 
 func (m *Manager) withLock(operation string, f func() error) error {

@@ -21,23 +21,22 @@ import (
 type Manager struct {
 	stack     *stack.Stack
 	workspace string
-	stored    *stored
+	remote    *remoteState
 	hook      *Hook
-	rescue    *rescue
 
 	// mu is never taken by a checkpoint or by the hook.
 	mu sync.Mutex
-	// working is replaced, never modified: stored may share it.
+	// working is the state in memory. It is replaced, never modified, because a snapshot may share it.
 	working *states.State
-	// written: working is yet to be persisted.
-	written bool
-	// adopted is the lineage and serial that working was pushed or migrated with.
-	adopted *tfstatemgr.SnapshotMeta
-	lockID  string
-	// quietIfMissing: a workspace with no state is expected, or has been reported.
+	// dirty is set from WriteState until PersistState succeeds.
+	dirty bool
+	// pushedMeta is the lineage and serial that working was pushed or migrated with, if it was.
+	pushedMeta *tfstatemgr.SnapshotMeta
+	lockID     string
+	// quietIfMissing is set if a workspace with no state is expected, or has been reported.
 	quietIfMissing bool
-	// run is the apply that has fenced the state and not yet made its last write.
-	run *run
+	// apply is the latest apply, running or ended. It is nil before the first.
+	apply *apply
 }
 
 var (
@@ -54,9 +53,8 @@ func newManager(s *stack.Stack, workspace string) (*Manager, error) {
 		stack:     s,
 		workspace: workspace,
 		hook:      new(Hook),
-		rescue:    &rescue{console: s.Console, local: newLocalCopy(workspace), warned: map[bool]bool{}},
-		stored: &stored{
-			remote:  s.Store.State(key),
+		remote: &remoteState{
+			store:   s.Store.State(key),
 			console: s.Console,
 			name:    fmt.Sprintf("state %q in bucket %q", key, s.Settings.Sites[0].Bucket),
 		},
@@ -70,7 +68,7 @@ func newManager(s *stack.Stack, workspace string) (*Manager, error) {
 func (m *Manager) RefreshState() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	state, err := m.stored.read()
+	state, err := m.remote.read()
 	if err != nil {
 		return err
 	}
@@ -78,8 +76,15 @@ func (m *Manager) RefreshState() error {
 		state = states.NewState()
 		m.warnMissing()
 	}
-	m.working, m.written, m.adopted = state, false, nil
+	m.resetWorking(state)
 	return nil
+}
+
+// resetWorking makes state, which is what the store holds, the working state.
+func (m *Manager) resetWorking(state *states.State) {
+	m.working = state
+	m.dirty = false
+	m.pushedMeta = nil
 }
 
 func (m *Manager) warnMissing() {
@@ -89,7 +94,7 @@ func (m *Manager) warnMissing() {
 	m.quietIfMissing = true
 	m.stack.Console.Warn(fmt.Sprintf("Workspace %q has no state yet", m.workspace), fmt.Sprintf(
 		"There is no %s, so the workspace reads as empty. Its first apply creates it.\n\n"+
-			`If it should exist, check its name against "terraform workspace list" in that stack.`, m.stored.name))
+			`If it should exist, check its name against "terraform workspace list" in that stack.`, m.remote.name))
 }
 
 // ExpectMissing turns off the warning that the workspace has no state, for the
@@ -122,9 +127,10 @@ func (m *Manager) GetRootOutputValues(context.Context) (map[string]*states.Outpu
 func (m *Manager) WriteState(state *states.State) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.working, m.written = state.DeepCopy(), true
-	if m.run != nil && m.working != nil {
-		restoreDeposed(m.working, m.run.prior)
+	m.working = state.DeepCopy()
+	m.dirty = true
+	if m.apply.running() && m.working != nil {
+		restoreDeposed(m.working, m.apply.walk.prior)
 	}
 	return nil
 }
@@ -137,10 +143,10 @@ func (m *Manager) StateSnapshotMeta() tfstatemgr.SnapshotMeta {
 }
 
 func (m *Manager) meta() tfstatemgr.SnapshotMeta {
-	if m.adopted != nil {
-		return *m.adopted
+	if m.pushedMeta != nil {
+		return *m.pushedMeta
 	}
-	return m.stored.current().meta
+	return m.remote.latest().meta
 }
 
 // StateForMigration returns a copy of the working state, with its lineage and serial.
@@ -157,62 +163,72 @@ func (m *Manager) WriteStateForMigration(f *statefile.File, force bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !force {
-		if err := m.stored.readOnce(); err != nil {
+		if err := m.remote.readOnce(); err != nil {
 			return err
 		}
-		last := m.stored.current()
+		last := m.remote.latest()
 		if err := tfstatemgr.CheckValidImport(f, statefile.New(last.state, last.meta.Lineage, last.meta.Serial)); err != nil {
 			return err
 		}
 	}
-	m.working, m.written = f.State.DeepCopy(), true
-	m.adopted = &tfstatemgr.SnapshotMeta{Lineage: f.Lineage, Serial: f.Serial}
+	m.working = f.State.DeepCopy()
+	m.dirty = true
+	m.pushedMeta = &tfstatemgr.SnapshotMeta{Lineage: f.Lineage, Serial: f.Serial}
 	return nil
 }
 
-// PersistState stores the working state. With nothing written it is Terraform's
-// answer to an interrupt: it then asks for a checkpoint, and does not wait.
+// PersistState stores the working state. After an interrupt Terraform calls it
+// with nothing new written. It then asks for a checkpoint, and does not wait.
 func (m *Manager) PersistState(*schemarepo.Schemas) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.written {
-		if m.run != nil {
-			m.run.writer.Hurry()
+	if !m.dirty {
+		if m.apply.running() {
+			m.apply.hurry()
 		}
 		return nil
 	}
 	if err := m.persist(); err != nil {
 		return err
 	}
-	m.written, m.adopted = false, nil
+	m.resetWorking(m.working)
 	return nil
 }
 
 func (m *Manager) persist() error {
-	if m.run != nil {
-		return m.finishRun()
+	if m.apply.running() {
+		return m.apply.finish(m.working)
 	}
-	if err := m.stored.readOnce(); err != nil {
+	if err := m.remote.readOnce(); err != nil {
 		return err
 	}
-	next, err := m.stored.successor(m.working, m.meta())
+	next, err := m.remote.nextSnapshot(m.working, m.meta())
 	if err != nil {
 		return err
 	}
-	last := m.stored.current()
+	last := m.remote.latest()
 	record := last.record.Inherit(func(address string) bool {
-		// A pushed local copy shows what came of the creates that its run had in flight.
-		recovered := m.adopted != nil && !hasObject(last.state, address) &&
-			!slices.Contains(last.record.Interrupted, statemgr.Operation{Address: address, Action: statemgr.Create})
-		return (recovered || m.hook.imported(address)) && hasObject(m.working, address)
+		if !hasObject(m.working, address) {
+			return false
+		}
+		return m.hook.imported(address) || m.pushRecovers(last, address)
 	})
-	return m.stored.write(console.Writing, next, record)
+	return m.remote.write(console.Writing, next, record)
+}
+
+// pushRecovers reports whether a pushed state's object at address is the result
+// of a create that last has in flight, as it is in that run's local copy. A create
+// that an earlier run left may have made a second object, so it stays on record.
+func (m *Manager) pushRecovers(last snapshot, address string) bool {
+	create := statemgr.Operation{Address: address, Action: statemgr.Create}
+	fromEarlierRun := slices.Contains(last.record.Interrupted, create)
+	return m.pushedMeta != nil && !hasObject(last.state, address) && !fromEarlierRun
 }
 
 // CreateState stores an empty state under the lock, unless there is a state.
 func (m *Manager) CreateState() (created bool, err error) {
 	err = m.withLock("init", func() error {
-		if state, err := m.stored.read(); err != nil || state != nil {
+		if state, err := m.remote.read(); err != nil || state != nil {
 			return err
 		}
 		created = true
@@ -226,11 +242,12 @@ func (m *Manager) DeleteState() error {
 	if m.workspace == tfbackend.DefaultStateName {
 		return errors.New("the default workspace cannot be deleted")
 	}
-	record := m.stored.current().record
-	if err := m.stored.delete(); err != nil {
+	record := m.remote.latest().record
+	if err := m.remote.delete(); err != nil {
 		return err
 	}
-	if creates := record.Inherit(func(string) bool { return false }).Interrupted; len(creates) > 0 {
+	creates := record.Inherit(noneImported).Interrupted
+	if len(creates) > 0 {
 		m.stack.Console.Warn("The deleted workspace had interrupted operations",
 			"These may have left objects that no state knows:\n"+listOperations(creates, record.Omitted))
 	}

@@ -11,9 +11,9 @@ func (m *Manager) RefreshToReplace() error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.stored.salvage() {
+	if !m.remote.allowReplacing() {
 		return err
 	}
-	m.working, m.written, m.adopted = nil, false, nil
+	m.resetWorking(nil)
 	return nil
 }

@@ -1,108 +1,68 @@
 package backend
 
 import (
-	"github.com/hashicorp/terraform/internal/addrs"
-	"github.com/hashicorp/terraform/internal/configs"
+	"bytes"
+	"fmt"
+	"slices"
+
 	"github.com/hashicorp/terraform/internal/states"
+	"github.com/hashicorp/terraform/internal/states/statefile"
+	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
 	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
 
-// flight is a call to a provider that Terraform has begun and not ended.
-type flight struct {
-	statemgr.Operation
-	addr addrs.AbsResourceInstance
-	// provisioned: it creates an object that has create-time provisioners.
-	provisioned bool
-	// replaces is the key under which it deposed the old object, if it did.
-	replaces states.DeposedKey
-	// occupied: the current object may still be an old one that is to be forgotten.
-	occupied bool
+// snapshot is a state at one serial, encoded and decoded, with the record that
+// is stored beside it. Copies share content and state, so neither may be modified.
+type snapshot struct {
+	content []byte        // nil if there is no state
+	state   *states.State // nil if there is no state
+	meta    tfstatemgr.SnapshotMeta
+	record  statemgr.Record
+	// needsWrite is set if the next write must be made even if it changes nothing.
+	needsWrite bool
+	// damaged is set if the stored object is not a state, and the next write is to replace it.
+	damaged bool
 }
 
-// settle turns a copy of a running apply's state into one that is safe to
-// resume from, and returns the operations whose outcome it does not show.
-// prior is the state that the apply began with.
-func settle(state, prior *states.State, flights []*flight) []statemgr.Operation {
-	var open []statemgr.Operation
-	for _, f := range flights {
-		instance := state.ResourceInstance(f.addr)
-		if instance.HasCurrent() && f.Action == statemgr.Create && instance.Current.Status != states.ObjectReady {
-			// In Terraform 1.16 the object of a failed create has no status for a moment, and cannot be encoded.
-			instance.Current.Status = states.ObjectTainted
-		}
-		object := f.newObject(instance)
-		if object == nil || f.occupied {
-			open = append(open, f.Operation)
-		} else if f.provisioned {
-			object.Status = states.ObjectTainted
-		}
+func encode(state *states.State, meta tfstatemgr.SnapshotMeta) (snapshot, error) {
+	var buf bytes.Buffer
+	file := statefile.New(state, meta.Lineage, meta.Serial)
+	if err := statefile.Write(file, &buf); err != nil {
+		return snapshot{}, fmt.Errorf("the state cannot be encoded: %w", err)
 	}
-	restoreDeposed(state, prior)
-	return open
+	return snapshot{content: buf.Bytes(), meta: meta, state: file.State}, nil
 }
 
-// newObject returns the object that f has added to instance, or nil. While f is
-// occupied it may return the old one.
-func (f *flight) newObject(instance *states.ResourceInstance) *states.ResourceInstanceObjectSrc {
-	if f.Action != statemgr.Create || instance == nil {
-		return nil
-	}
-	if f.replaces != states.NotDeposed && !instance.HasDeposed(f.replaces) {
-		return nil // the create failed, and the old object is current again
-	}
-	return instance.Current
-}
-
-// restoreDeposed makes an object current again if this run deposed it and its
-// replacement does not exist. Otherwise the next plan would destroy the only
-// object there is.
-func restoreDeposed(state, prior *states.State) {
-	for _, module := range state.Modules {
-		for _, resource := range module.Resources {
-			for key, instance := range resource.Instances {
-				if instance.Current != nil {
-					continue
-				}
-				if dk := newlyDeposed(instance, prior.ResourceInstance(resource.Addr.Instance(key))); dk != states.NotDeposed {
-					instance.Current = instance.Deposed[dk]
-					delete(instance.Deposed, dk)
-				}
-			}
-		}
-	}
-}
-
-// newlyDeposed returns the deposed key that now has and before lacks, if any.
-func newlyDeposed(now, before *states.ResourceInstance) states.DeposedKey {
-	if now != nil {
-		for key := range now.Deposed {
-			if !before.HasDeposed(key) {
-				return key
-			}
-		}
-	}
-	return states.NotDeposed
-}
-
-func hasCreateProvisioners(config *configs.Config, addr addrs.AbsResourceInstance) bool {
-	module := config.DescendantForInstance(addr.Module)
-	if module == nil {
+// sameState reports whether s holds the same state as a snapshot that encode has
+// made, apart from their serials, lineages and Terraform versions.
+func (s snapshot) sameState(encoded snapshot) bool {
+	if s.content == nil {
 		return false
 	}
-	resource := module.Module.ResourceByAddr(addr.Resource.Resource)
-	if resource == nil || resource.Managed == nil {
-		return false
+	if bytes.Equal(body(s.content), body(encoded.content)) {
+		return true
 	}
-	for _, provisioner := range resource.Managed.Provisioners {
-		if provisioner.When == configs.ProvisionerWhenCreate {
-			return true
-		}
+	if bytes.HasPrefix(s.content, header(encoded.content)) {
+		return false // this release encoded both, so different bytes mean different states
 	}
-	return false
+	// Another program or release may lay the same state out differently.
+	again, err := encode(s.state, s.meta)
+	return err == nil && bytes.Equal(body(again.content), body(encoded.content))
 }
 
-// hasObject reports whether state, which may be nil, has a current object at address.
-func hasObject(state *states.State, address string) bool {
-	addr, diags := addrs.ParseAbsResourceInstanceStr(address)
-	return state != nil && !diags.HasErrors() && state.ResourceInstance(addr).HasCurrent()
+// header returns the lines before the serial, which name the format and the
+// release of Terraform that encoded content.
+func header(content []byte) []byte {
+	head, _, _ := bytes.Cut(content, []byte("\n  \"serial\": "))
+	return head
+}
+
+// body returns what follows the metadata, which comes first in a state file.
+func body(content []byte) []byte {
+	return content[max(0, bytes.Index(content, []byte("\n  \"outputs\": "))):]
+}
+
+func sameRecord(a, b statemgr.Record) bool {
+	return a.Open == b.Open && a.Omitted == b.Omitted &&
+		slices.Equal(a.InFlight, b.InFlight) && slices.Equal(a.Interrupted, b.Interrupted)
 }

@@ -59,7 +59,7 @@ func TestUpstreamHelpers(t *testing.T) {
 type client struct{ *Manager }
 
 func (c client) Get() (*remote.Payload, tfdiags.Diagnostics) {
-	v, err := c.stored.remote.Read(context.Background())
+	v, err := c.remote.store.Read(context.Background())
 	if err != nil || v.Content == nil {
 		return nil, diagnose(err)
 	}
@@ -67,7 +67,7 @@ func (c client) Get() (*remote.Payload, tfdiags.Diagnostics) {
 }
 
 func (c client) Put(content []byte) tfdiags.Diagnostics {
-	return diagnose(c.stored.remote.Write(context.Background(), content, statemgr.Record{}))
+	return diagnose(c.remote.store.Write(context.Background(), content, statemgr.Record{}))
 }
 
-func (c client) Delete() tfdiags.Diagnostics { return diagnose(c.stored.delete()) }
+func (c client) Delete() tfdiags.Diagnostics { return diagnose(c.remote.delete()) }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/terraform/s3ha/internal/background"
 )
 
 // Policy says how often to take checkpoints. The zero Policy is synchronous.
@@ -53,7 +55,7 @@ func (p Policy) linger(took time.Duration) time.Duration {
 var ErrStopped = errors.New("the run is ending and takes no more checkpoints")
 
 // Writer saves a changing state from one goroutine, one save at a time. It
-// holds no state itself: each save takes its own snapshot, so the newest wins.
+// holds no state itself: each save copies the state anew, so the newest wins.
 type Writer struct {
 	policy Policy
 	save   func() (size int, err error)
@@ -63,18 +65,19 @@ type Writer struct {
 	mu       sync.Mutex
 	progress *sync.Cond
 	changes  uint64 // how many changes were announced
-	stored   uint64 // how many of them a finished save covers
+	saved    uint64 // how many of them a finished save covers
 	failure  error  // of the last save
 	hurried  bool
 	stopped  bool
 }
 
 // Start runs a Writer for a state of the given size that was saved just now.
-// save takes a snapshot, stores it and returns its size in bytes.
+// save copies the state, stores it and returns its size in bytes.
 func Start(policy Policy, size int, save func() (int, error)) *Writer {
 	w := &Writer{policy: policy, save: save, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	w.progress = sync.NewCond(&w.mu)
-	go w.run(time.Now().Add(policy.interval(size)))
+	throttledUntil := time.Now().Add(policy.interval(size))
+	background.Go(func() { w.run(throttledUntil) })
 	return w
 }
 
@@ -93,7 +96,7 @@ func (w *Writer) Hurry() {
 func (w *Writer) Sync() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for target := w.changes; w.stored < target; w.progress.Wait() {
+	for target := w.changes; w.saved < target; w.progress.Wait() {
 		if w.failure != nil {
 			return w.failure
 		}
@@ -112,7 +115,7 @@ func (w *Writer) Stop() (unsaved bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.progress.Broadcast()
-	return w.stored < w.changes
+	return w.saved < w.changes
 }
 
 func (w *Writer) update(change func()) {
@@ -132,7 +135,10 @@ func (w *Writer) run(throttledUntil time.Time) {
 	backoff := firstRetry
 	for {
 		w.mu.Lock()
-		changes, dirty, hurried, stopped := w.changes, w.stored < w.changes, w.hurried, w.stopped
+		changes := w.changes
+		dirty := w.saved < w.changes
+		hurried := w.hurried
+		stopped := w.stopped
 		w.mu.Unlock()
 		if stopped {
 			return
@@ -162,10 +168,14 @@ func (w *Writer) run(throttledUntil time.Time) {
 		size, err := w.save()
 		throttledUntil = began.Add(w.policy.interval(size))
 		w.mu.Lock()
-		if w.failure = err; err == nil {
-			w.stored, backoff, linger = changes, firstRetry, w.policy.linger(time.Since(began))
+		w.failure = err
+		if err == nil {
+			w.saved = changes
+			backoff = firstRetry
+			linger = w.policy.linger(time.Since(began))
 		} else {
-			retryAt, backoff = time.Now().Add(backoff), min(2*backoff, lastRetry)
+			retryAt = time.Now().Add(backoff)
+			backoff = min(2*backoff, lastRetry)
 		}
 		w.progress.Broadcast()
 		w.mu.Unlock()

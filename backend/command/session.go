@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform/internal/terraform"
 	"github.com/hashicorp/terraform/s3ha/backend"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
+	"github.com/hashicorp/terraform/s3ha/backend/internal/locker"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/stack"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
@@ -63,42 +64,6 @@ func read[T any](s *session, what string, call func(context.Context) (T, error))
 	return result, err
 }
 
-// approve returns nil if the change just shown may be made.
-func (s *session) approve(question string) error {
-	if !s.opts.autoApprove {
-		if err := s.ask(question); err != nil {
-			return err
-		}
-	}
-	if s.interrupt.Err() != nil {
-		return errInterrupted
-	}
-	return nil
-}
-
-var errInterrupted = failf("Interrupted", "Nothing was changed.")
-
-func (s *session) ask(question string) error {
-	const unanswered = "This change needs approval, but %s. Nothing was changed.\n\nRun the command in a terminal, or add -auto-approve."
-	if s.input == nil || !s.opts.input {
-		return failf("No approval", unanswered, "-input=false or TF_INPUT forbids asking for it")
-	}
-	answer, err := s.input.Input(s.interrupt, &terraform.InputOpts{
-		Id: "approve", Query: question, Description: "Only 'yes' will be accepted to approve.",
-	})
-	switch {
-	case err != nil && err.Error() == "EOF": // Terraform keeps only the error's text
-		return failf("No approval", unanswered, "standard input has no answer")
-	case err != nil && (s.interrupt.Err() != nil || err.Error() == "interrupted"):
-		return errInterrupted
-	case err != nil:
-		return failf("No approval", unanswered, fmt.Sprintf("asking for it failed (%v)", err))
-	case answer != "yes":
-		return failf("Cancelled", "The answer was not 'yes'. Nothing was changed.")
-	}
-	return nil
-}
-
 // locked runs f under the state lock, unless -lock=false says otherwise.
 func (s *session) locked(operation string, f func() error) error {
 	if !s.opts.lock {
@@ -106,19 +71,14 @@ func (s *session) locked(operation string, f func() error) error {
 	}
 	info := tfstatemgr.NewLockInfo()
 	info.Operation = operation
-	err := s.wait(console.Locking, "the lock on", func(ctx context.Context) error {
-		retries, stop := context.WithTimeout(ctx, s.opts.lockTimeout)
-		defer stop()
-		_, err := tfstatemgr.LockWithContext(retries, locker{ctx, s.state}, info)
-		return err
-	})
-	if err != nil {
+	lock := locker.Locker{State: s.state, Wait: s.wait}
+	if _, err := lock.Acquire(info, s.opts.lockTimeout); err != nil {
 		return failf("Error acquiring the state lock", "%s\n\nNothing was changed. -lock-timeout waits for a run that is at work, "+
 			"and \"terraform force-unlock\" removes the lock of one that is dead.", sentence(err.Error()))
 	}
 
-	err = f()
-	unlockErr := s.wait(console.Writing, "the release of the lock on", s.state.Unlock)
+	err := f()
+	unlockErr := lock.Release()
 	switch {
 	case unlockErr == nil:
 		return err
@@ -128,22 +88,6 @@ func (s *session) locked(operation string, f func() error) error {
 	s.stack.Console.Warn("The state lock was not released", sentence(unlockErr.Error()))
 	return err
 }
-
-// locker lets Terraform's own loop retry the store's lock.
-type locker struct {
-	ctx   context.Context
-	state *remotestate.State
-}
-
-func (l locker) Lock(info *tfstatemgr.LockInfo) (string, error) {
-	err := l.state.Lock(l.ctx, remotestate.LockInfo(*info))
-	if held, ok := errors.AsType[*remotestate.LockedError](err); ok {
-		err = &tfstatemgr.LockError{Info: (*tfstatemgr.LockInfo)(&held.Holder), Err: err}
-	}
-	return info.ID, err
-}
-
-func (l locker) Unlock(string) error { return l.state.Unlock(l.ctx) }
 
 // decode reads a whole state. The store looks only at its first lines.
 func decode(content []byte) (*statefile.File, error) {

@@ -20,12 +20,9 @@ func (id identity) restricted() bool {
 	return len(auth.AllowedAccounts)+len(auth.ForbiddenAccounts) > 0
 }
 
-// verify checks the account against the lists and, if validate is set, that STS
-// accepts the credentials. One answer serves both.
-func (id identity) verify(ctx context.Context, creds aws.Credentials, validate bool) error {
-	if !validate && !id.restricted() {
-		return nil
-	}
+// verify checks that STS accepts the credentials, and their account against the
+// lists. One answer serves both.
+func (id identity) verify(ctx context.Context, creds aws.Credentials) error {
 	auth := id.sdk.settings.Auth
 	account, err := id.sts.as(credentials.StaticCredentialsProvider{Value: creds}).account(ctx)
 	if err != nil && auth.SkipValidation {
@@ -57,7 +54,7 @@ func (id identity) restrict(parent *chain) *chain {
 		if err != nil {
 			return aws.Credentials{}, err
 		}
-		return creds, id.verify(ctx, creds, false)
+		return creds, id.verify(ctx, creds)
 	})
 	return &chain{
 		parent:  parent,

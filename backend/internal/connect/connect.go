@@ -66,8 +66,10 @@ func open(ctx context.Context, s *config.Settings, timeout time.Duration) ([]Sit
 	if err != nil {
 		return nil, err
 	}
-	if err := primary.verify(ctx, creds, !s.Auth.SkipValidation); err != nil {
-		return nil, err
+	if !s.Auth.SkipValidation || primary.restricted() {
+		if err := primary.verify(ctx, creds); err != nil {
+			return nil, err
+		}
 	}
 	if since, missed := primary.sts.missedHome(); missed {
 		sites[0].Outage = probe(ctx, sites[0], s, since)

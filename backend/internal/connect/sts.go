@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	ststypes "github.com/aws/aws-sdk-go-v2/service/sts/types"
 
+	"github.com/hashicorp/terraform/s3ha/internal/background"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/awsstore"
 )
 
@@ -166,7 +167,8 @@ func hedge[T any](ctx context.Context, c stsClient, call func(context.Context, *
 	for asked, finished := 0, 0; finished < len(targets); {
 		var impatient <-chan time.Time
 		if asked < len(targets) {
-			go ask(targets[asked])
+			target := targets[asked]
+			background.Go(func() { ask(target) })
 			asked++
 			impatient = time.After(r.failover / hedgesPerTimeout)
 		}

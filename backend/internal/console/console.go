@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform/internal/tfdiags"
+	"github.com/hashicorp/terraform/s3ha/internal/background"
 )
 
 // Output shows messages at once, without disturbing a command's own output.
@@ -42,7 +43,7 @@ var process = struct {
 // signals delivers. Until then, messages are only logged.
 func Attach(out Output, signals <-chan struct{}) {
 	i := newInterrupts()
-	go i.listen(signals)
+	background.Go(func() { i.listen(signals) })
 	process.Lock()
 	defer process.Unlock()
 	process.out, process.interrupts = out, i
@@ -95,22 +96,9 @@ func (c *Console) Wait(patience Patience, what string, call func(context.Context
 	ctx := process.interrupts.context(patience)
 	process.Unlock()
 
-	began := time.Now()
-	done := make(chan struct{})
-	var reminders sync.WaitGroup
-	reminders.Go(func() {
-		for pause := firstReminder; ; pause = nextReminder {
-			select {
-			case <-done:
-				return
-			case <-time.After(pause):
-				c.Progress(fmt.Sprintf("Still waiting for %s... [%s elapsed]", what, time.Since(began).Round(time.Second)))
-			}
-		}
-	})
+	stopReminding := c.remind(what)
+	defer stopReminding()
 	err := call(ctx)
-	close(done)
-	reminders.Wait()
 
 	switch {
 	case err == nil:
@@ -120,4 +108,26 @@ func (c *Console) Wait(patience Patience, what string, call func(context.Context
 	}
 	// Given an error that wraps several, Terraform prints those and drops its text.
 	return fmt.Errorf("%w", err)
+}
+
+// remind keeps saying what is being waited for, until stop is called.
+func (c *Console) remind(what string) (stop func()) {
+	began := time.Now()
+	done := make(chan struct{})
+	stopped := make(chan struct{})
+	background.Go(func() {
+		defer close(stopped)
+		for pause := firstReminder; ; pause = nextReminder {
+			select {
+			case <-done:
+				return
+			case <-time.After(pause):
+				c.Progress(fmt.Sprintf("Still waiting for %s... [%s elapsed]", what, time.Since(began).Round(time.Second)))
+			}
+		}
+	})
+	return func() {
+		close(done)
+		<-stopped
+	}
 }

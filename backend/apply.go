@@ -1,0 +1,183 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/hashicorp/terraform/internal/addrs"
+	"github.com/hashicorp/terraform/internal/configs"
+	"github.com/hashicorp/terraform/internal/plans"
+	"github.com/hashicorp/terraform/internal/providers"
+	"github.com/hashicorp/terraform/internal/states"
+	"github.com/hashicorp/terraform/s3ha/internal/trace"
+	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
+	"github.com/hashicorp/terraform/s3ha/statemgr"
+)
+
+// apply owns one apply, from its fence to its last write: the checkpoint writer,
+// the rescue file, and the reason to halt. Manager and Hook forward to it.
+//
+// This file decides whether work may start. checkpoints.go has the writes.
+type apply struct {
+	remote *remoteState
+	walk   *walk
+	writer *statemgr.Writer
+	rescue *rescue
+	// synchronous is set if each worker waits for the checkpoint of its change.
+	synchronous bool
+	// imported reports whether this run has imported an object to address.
+	imported func(address string) bool
+
+	// ended is set by finish and abandon. Manager.mu guards it.
+	ended bool
+
+	// mu guards haltReason. No other lock is taken under it.
+	mu sync.Mutex
+	// haltReason is why no more operations may start. It is nil while they may.
+	haltReason error
+}
+
+// applyOptions is what an apply needs from its manager.
+type applyOptions struct {
+	remote   *remoteState
+	rescue   *rescue
+	policy   statemgr.Policy
+	imported func(address string) bool
+}
+
+// startApply fences the state and starts the checkpoint writer.
+func startApply(plan *plans.Plan, config *configs.Config, opts applyOptions) (*apply, error) {
+	if err := opts.remote.readOnce(); err != nil {
+		return nil, err
+	}
+	// The fence stores no import yet, so every interrupted create stays on record.
+	record := opts.remote.latest().record.Inherit(noneImported)
+	record.Open = true
+	if err := opts.remote.fence(record); err != nil {
+		return nil, fmt.Errorf("%w\n\nNo resource was changed", err)
+	}
+
+	fenced := opts.remote.latest()
+	trace.Printf("apply started: %s is fenced at serial %d", opts.remote.name, fenced.meta.Serial)
+	a := &apply{
+		remote:      opts.remote,
+		walk:        &walk{config: config, prior: plan.PriorState, outputs: fenced.state.RootOutputValues},
+		rescue:      opts.rescue,
+		synchronous: opts.policy.Synchronous(),
+		imported:    opts.imported,
+	}
+	a.writer = statemgr.Start(opts.policy, len(fenced.content), a.checkpoint)
+	return a, nil
+}
+
+// running reports whether the last write is still to come. a may be nil.
+func (a *apply) running() bool { return a != nil && !a.ended }
+
+// halt keeps further operations from starting. The first reason stands, unless
+// the apply is then overtaken by another writer, which ends its writes as well.
+func (a *apply) halt(reason error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.haltReason == nil || (overtaken(reason) && !overtaken(a.haltReason)) {
+		a.haltReason = reason
+		trace.Printf("apply halted: %q", reason)
+	}
+}
+
+// halted returns the reason to halt, or nil.
+func (a *apply) halted() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.haltReason
+}
+
+// mayStart returns nil if another operation may start, or else the reason to halt.
+func (a *apply) mayStart() error {
+	if err := a.remote.store.Lost(); err != nil {
+		a.halt(err)
+	}
+	return a.halted()
+}
+
+// haltsOn reports whether a checkpoint that failed with err halts the apply.
+func (a *apply) haltsOn(err error) bool {
+	return a.synchronous || superseded(err) || errors.Is(err, remotestate.ErrNoQuorum)
+}
+
+// overtaken reports whether err means that another writer has changed the state.
+func overtaken(err error) bool { return errors.Is(err, remotestate.ErrOvertaken) }
+
+// superseded reports whether err means that another run may own the state now.
+func superseded(err error) bool { return overtaken(err) || errors.Is(err, remotestate.ErrLockLost) }
+
+// beginWalk follows the live state until the function that it returns is called.
+func (a *apply) beginWalk(live *states.SyncState) (end func()) {
+	a.walk.begin(live)
+	return func() {
+		a.writer.Stop() // no checkpoint may read the live state once Terraform has it back
+		a.walk.end()
+	}
+}
+
+var errCancelled = errors.New("the run was cancelled")
+
+// beginCall puts a call to a provider on record. After an error it must not be made.
+func (a *apply) beginCall(stop context.Context, addr addrs.AbsResourceInstance, action statemgr.Action) (*providerCall, error) {
+	call := a.walk.addCall(addr, action)
+	if err := a.admitCall(stop); err != nil {
+		a.walk.dropCall(call)
+		a.noteChange()
+		return nil, err
+	}
+	return call, nil
+}
+
+// admitCall decides on a call that is on record already. In that order, any
+// checkpoint that follows a halt lists every call that was admitted before it.
+// The checks follow the save, so that they see a halt or a cancel during it.
+func (a *apply) admitCall(stop context.Context) error {
+	if err := a.saveChange(); err != nil {
+		return err
+	}
+	if err := a.mayStart(); err != nil {
+		return err
+	}
+	if stop.Err() != nil {
+		return errCancelled
+	}
+	return nil
+}
+
+// endCall notes a provider's reply, whose result is in the live state by now.
+func (a *apply) endCall(stop context.Context, call *providerCall, reply providers.ApplyResourceChangeResponse) error {
+	a.walk.endCall(stop, call, reply)
+	return a.saveChange()
+}
+
+// beginProvisioning saves the new object at addr before its provisioners run.
+func (a *apply) beginProvisioning(addr addrs.AbsResourceInstance) {
+	a.walk.markCreated(addr)
+	_ = a.saveChange() // a failure halts later operations, not these provisioners
+}
+
+// noteChange asks for a checkpoint, and never waits.
+func (a *apply) noteChange() { a.writer.Changed() }
+
+// saveChange asks for a checkpoint. If checkpoints are synchronous it waits for
+// that one, and a failure halts the apply.
+func (a *apply) saveChange() error {
+	a.noteChange()
+	if !a.synchronous {
+		return nil
+	}
+	err := a.writer.Sync()
+	if err != nil {
+		a.halt(err)
+	}
+	return err
+}
+
+// hurry saves every change at once from now on, because a kill may be near.
+func (a *apply) hurry() { a.writer.Hurry() }

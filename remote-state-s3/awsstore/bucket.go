@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/hashicorp/terraform/s3ha/internal/sendcheck"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -37,10 +38,14 @@ type bucket struct {
 	caller      *caller
 	customerKey customerKey
 
-	// What the store has shown about itself.
-	takesQuoted, wantsUnquoted, wantsMD5 atomic.Bool
-	writesPieces, readsPieces            atomic.Bool
-	refusedExtras                        atomic.Uint32
+	// What earlier replies have shown about the store, so that later requests
+	// need not find it out again.
+	takesQuoted   atomic.Bool   // If-Match works with a quoted ETag
+	wantsUnquoted atomic.Bool   // If-Match works only with the quotes removed
+	wantsMD5      atomic.Bool   // a write needs Content-MD5
+	writesPieces  atomic.Bool   // a large object needs a multipart upload
+	readsPieces   atomic.Bool   // a large object must be read in ranges
+	refusedExtras atomic.Uint32 // the extras that writes must leave out
 }
 
 // customerKey holds the SSE-C headers, all nil if there is no key.
@@ -64,7 +69,7 @@ func (b *bucket) Name() string { return b.opts.Name }
 func (b *bucket) options(a attempt) func(*s3.Options) {
 	return func(o *s3.Options) {
 		o.HTTPClient, o.Credentials, o.Retryer = a.http, a.credentials, a.retryer
-		o.APIOptions = append(o.APIOptions, b.caller.signing)
+		o.APIOptions = append(o.APIOptions, b.caller.signing, sendcheck.Headers)
 		o.ContinueHeaderThresholdBytes = -1
 		// Put sets its own checksum. The SDK's would bring aws-chunked framing.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired

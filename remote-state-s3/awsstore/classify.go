@@ -14,6 +14,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/hashicorp/terraform/s3ha/internal/sendcheck"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -43,14 +44,11 @@ func Unreachable(err error) bool {
 		errors.As(err, &timeout) && timeout.Timeout()
 }
 
-// misconfigured picks out the failures to send that are the client's own doing.
+// misconfigured reports whether a request failed because of the client's
+// settings: its endpoint, its proxy or the certificates that it trusts.
 func misconfigured(err error) bool {
-	if has[*tls.CertificateVerificationError](err) || has[tls.RecordHeaderError](err) || errors.Is(err, http.ErrSchemeMismatch) {
-		return true
-	}
-	// net/http gives these no type. The last two are a proxy's answers to CONNECT.
-	return containsAny(err.Error(), "unsupported protocol scheme", "no Host in request URL", "invalid header field",
-		`": Forbidden`, `": Proxy Authentication Required`)
+	return sendcheck.Misconfigured(err) || errors.Is(err, http.ErrSchemeMismatch) ||
+		has[*tls.CertificateVerificationError](err) || has[tls.RecordHeaderError](err)
 }
 
 // throttled reports whether the service asked for the request to be made later.
@@ -85,8 +83,8 @@ func replyIn(err error) reply {
 	return r
 }
 
-// storeReply is replyIn without the replies of credential services, whose 403
-// or 404 says nothing about an object.
+// storeReply is the reply of S3 or DynamoDB in err. It ignores a reply from a
+// credential service, whose 403 or 404 says nothing about an object.
 func storeReply(err error) reply {
 	if has[*credentialsError](err) {
 		return reply{}
@@ -100,7 +98,8 @@ func (r reply) notImplemented() bool {
 	return r.status == http.StatusNotImplemented || r.is("NotImplemented")
 }
 
-// unsupported also recognises the 400 that some stores send in place of a 501.
+// unsupported reports whether the store says that it lacks a feature: with a
+// 501, or with a 400 whose code or message says so.
 func (r reply) unsupported() bool {
 	return r.notImplemented() || r.status == http.StatusBadRequest &&
 		(containsAny(r.code, "Unsupported", "NotSupported") ||

@@ -1,6 +1,7 @@
 package awsstore
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -8,7 +9,9 @@ import (
 	"unicode"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 	"github.com/hashicorp/terraform/s3ha/testing/region"
@@ -76,6 +79,27 @@ func TestUntrustedCertificateIsNotAnOutage(t *testing.T) {
 	r := newRig(t, region.BucketOptions{})
 	r.config.BaseEndpoint = aws.String(r.region.TLSURL())
 	wantError(t, tryGet(t, r.bucket(BucketOptions{})), nil, "certificate")
+}
+
+func TestRequestThatCannotBeSentIsNotAnOutage(t *testing.T) {
+	r := newRig(t, region.BucketOptions{})
+	wrongScheme := configFor(strings.Replace(r.region.URL(), "http", "ftp", 1))
+	wantError(t, tryGet(t, bucketAt(wrongScheme, BucketOptions{})), nil, "ftp")
+	wantError(t, tryGet(t, bucketAt(configFor("http:///path"), BucketOptions{})), nil)
+
+	r.config.Credentials = credentials.NewStaticCredentialsProvider("test", "testtest", "two\nlines")
+	wantError(t, tryGet(t, r.bucket(BucketOptions{})), nil, "X-Amz-Security-Token")
+	_, err := r.table(Limits{}).Get(t.Context(), "id")
+	wantError(t, err, nil, "X-Amz-Security-Token")
+	r.requests(t, "", 0)
+}
+
+func TestWordsOfAnErrorDecideNothing(t *testing.T) {
+	r := newRig(t, region.BucketOptions{})
+	r.config.HTTPClient = smithyhttp.ClientDoFunc(func(*http.Request) (*http.Response, error) {
+		return nil, errors.New("connection reset after an invalid header field")
+	})
+	wantError(t, tryGet(t, r.bucket(BucketOptions{})), storage.ErrUnreachable)
 }
 
 func TestStoreTextCarriesNoControlCharacters(t *testing.T) {

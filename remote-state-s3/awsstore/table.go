@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
+	"github.com/hashicorp/terraform/s3ha/internal/sendcheck"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -77,7 +78,8 @@ func (t *table) Delete(ctx context.Context, id string, expect storage.Item) erro
 	return err
 }
 
-// readThenDelete judges the condition itself, as the stock backend does.
+// readThenDelete is for a store that refuses a conditional delete. It reads the
+// item and checks the condition here, as the stock backend does.
 func (t *table) readThenDelete(ctx context.Context, id string, expect storage.Item) error {
 	item, err := t.Get(ctx, id)
 	if err != nil {
@@ -98,7 +100,7 @@ func (t *table) call(ctx context.Context, api, id string, send func(context.Cont
 	err := t.caller.do(ctx, func(ctx context.Context, a attempt) error {
 		return send(ctx, func(o *dynamodb.Options) {
 			o.HTTPClient, o.Credentials, o.Retryer = a.http, a.credentials, a.retryer
-			o.APIOptions = append(o.APIOptions, t.caller.signing)
+			o.APIOptions = append(o.APIOptions, t.caller.signing, sendcheck.Headers)
 		})
 	})
 	if err != nil {

@@ -24,6 +24,7 @@ import (
 	awsbase "github.com/hashicorp/aws-sdk-go-base/v2"
 
 	"github.com/hashicorp/terraform/s3ha/backend/internal/config"
+	"github.com/hashicorp/terraform/s3ha/internal/sendcheck"
 	"github.com/hashicorp/terraform/s3ha/internal/signing"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/awsstore"
 	"github.com/hashicorp/terraform/version"
@@ -56,7 +57,6 @@ func newSDK(ctx context.Context, s *config.Settings, timeout time.Duration) (*sd
 	if client == nil {
 		return nil, errors.New("the AWS SDK's HTTP client is of an unexpected type")
 	}
-	client.Transport = loggedTransport{client.Transport}
 	k.cfg.HTTPClient = client
 	k.bounded = &http.Client{Transport: plainBodies{client.Transport}, CheckRedirect: client.CheckRedirect, Timeout: timeout}
 	return k, nil
@@ -105,12 +105,12 @@ func (k *sdk) setOptions(o *awsconfig.LoadOptions) error {
 	if err != nil {
 		return err
 	}
-	o.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(transport).WithTimeout(k.timeout)
+	o.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(transport, sendcheck.Proxy).WithTimeout(k.timeout)
 	o.Region = k.settings.Sites[0].Region
 	o.SharedConfigProfile = k.profile
 	o.RetryMaxAttempts = t.MaxAttempts
 	o.RetryMode = aws.RetryMode(t.RetryMode)
-	o.APIOptions = append(o.APIOptions, addUserAgent, signing.NewOption())
+	o.APIOptions = append(o.APIOptions, addUserAgent, signing.NewOption(), sendcheck.Headers, logRequests)
 	// The SDK's own logger writes to stderr. With no log mode set, it logs only warnings.
 	o.Logger = logging.LoggerFunc(func(_ logging.Classification, format string, args ...any) {
 		log.Printf("[DEBUG] backend-s3: "+format, args...)
@@ -197,20 +197,6 @@ func addUserAgent(stack *middleware.Stack) error {
 			}
 			return next.HandleBuild(ctx, in)
 		}), middleware.After)
-}
-
-// loggedTransport logs a line for each request: never a header, a query or a body.
-type loggedTransport struct{ next http.RoundTripper }
-
-func (t loggedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	start := time.Now()
-	reply, err := t.next.RoundTrip(r)
-	outcome := "no reply"
-	if err == nil {
-		outcome = fmt.Sprintf("status %d", reply.StatusCode)
-	}
-	log.Printf("[DEBUG] backend-s3: %s %s%s: %s after %s", r.Method, r.URL.Host, r.URL.EscapedPath(), outcome, time.Since(start).Round(time.Millisecond))
-	return reply, err
 }
 
 // plainBodies hides the WriteTo method of the SDK's request bodies. The SDK closes

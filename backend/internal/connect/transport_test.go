@@ -138,7 +138,7 @@ func TestLogHoldsNoSecrets(t *testing.T) {
 
 	logged, err := os.ReadFile(path)
 	r.must(err)
-	if !strings.Contains(string(logged), "/main/state: status 200") {
+	if !strings.Contains(string(logged), `S3 PutObject bucket "main" key "state"`) {
 		t.Errorf("the write is not in the log:\n%s", logged)
 	}
 	for _, secret := range []string{"oidc-token", string(put.Body), put.AccessKey, put.Header.Get("X-Amz-Security-Token")} {

@@ -131,15 +131,6 @@ func TestWeakETagIsSentBackStrong(t *testing.T) {
 	}
 }
 
-func TestRefusedTableConditionStillGuardsADelete(t *testing.T) {
-	r := newRig(t, region.BucketOptions{})
-	table := r.table(Limits{})
-	check(t, table.Put(t.Context(), "id", storage.Item{"Info": "theirs"}, nil))
-	r.inject("DeleteItem", 1, region.Action{Fail: region.Error{Status: http.StatusNotImplemented}})
-	wantError(t, table.Delete(t.Context(), "id", storage.Item{"Info": "ours"}), storage.ErrConflict)
-	r.requests(t, "DeleteItem", 1)
-}
-
 func TestStoreWithoutMultipartIsNotBlamedForConditions(t *testing.T) {
 	r := newRig(t, region.BucketOptions{})
 	r.inject("PutObject", 0, region.Action{Fail: contentTooLarge})

@@ -105,16 +105,6 @@ func TestAgeIsByTheStoresClock(t *testing.T) {
 	}
 }
 
-func TestDeleteMarker(t *testing.T) {
-	r := newRig(t, region.BucketOptions{Versioned: true})
-	b := r.bucket(BucketOptions{})
-	r.stored.Put(stateKey, []byte("x"), nil)
-	r.stored.Delete(stateKey)
-	wantError(t, tryGet(t, b), storage.ErrDeleted)
-	_, err := b.Get(t.Context(), stateKey, storage.GetOptions{VersionID: r.stored.Versions(stateKey)[0].VersionID})
-	wantError(t, err, storage.ErrDeleted)
-}
-
 func TestListPagesThroughEverything(t *testing.T) {
 	r := newRig(t, region.BucketOptions{})
 	var want []storage.Entry

@@ -140,16 +140,6 @@ func TestPartsReadAsTheirConcatenation(t *testing.T) {
 	check(t, iotest.TestReader(io.NewSectionReader(p, 0, p.size()), bytes.Join(p, nil)))
 }
 
-func TestConditionalDelete(t *testing.T) {
-	r := newRig(t, region.BucketOptions{})
-	b := r.bucket(BucketOptions{})
-	etag := mustPut(t, b, stateKey, storage.Put{Body: bodyOf("1")})
-	wantError(t, b.Delete(t.Context(), stateKey, `"other"`), storage.ErrConflict)
-	r.wantStored(t, "1")
-	check(t, b.Delete(t.Context(), stateKey, etag))
-	wantError(t, b.Delete(t.Context(), stateKey, etag), storage.ErrConflict, "NoSuchKey")
-}
-
 func TestRefusedConditionsAreNotRetried(t *testing.T) {
 	for name, tc := range map[string]struct {
 		reply region.Error

@@ -15,10 +15,11 @@ import (
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
-// Bucket is a versioned storage.Bucket.
+// Bucket is a storage.Bucket.
 type Bucket struct {
 	client
-	keys map[string][]version // oldest first
+	keys        map[string][]version // oldest first
+	unversioned bool
 
 	// IgnoreConditions makes every write through this Bucket unconditional.
 	IgnoreConditions bool
@@ -34,9 +35,17 @@ type version struct {
 	marker bool
 }
 
-// NewBucket returns an empty bucket.
+// NewBucket returns an empty bucket with versioning.
 func NewBucket(name string) *Bucket {
 	return &Bucket{client: client{name: name, mu: new(sync.Mutex)}, keys: map[string][]version{}}
+}
+
+// NewUnversionedBucket returns an empty bucket that keeps only the current
+// version of each object, and no delete markers.
+func NewUnversionedBucket(name string) *Bucket {
+	b := NewBucket(name)
+	b.unversioned = true
+	return b
 }
 
 // Via returns another client of the same objects, whose calls go through hook
@@ -81,8 +90,17 @@ func (b *Bucket) add(key string, v version, ifMatch string, ifAbsent bool) error
 	if !b.IgnoreConditions && (ifAbsent && missing == nil || ifMatch != "" && ifMatch != current.ETag) {
 		return storage.ErrConflict
 	}
-	v.VersionID, v.Modified = "v"+strconv.Itoa(len(b.keys[key])+1), now()
-	b.keys[key] = append(b.keys[key], v)
+	v.Modified = now()
+	switch {
+	case !b.unversioned:
+		v.VersionID = "v" + strconv.Itoa(len(b.keys[key])+1)
+		b.keys[key] = append(b.keys[key], v)
+	case v.marker:
+		delete(b.keys, key)
+	default:
+		v.VersionID = "null"
+		b.keys[key] = []version{v}
+	}
 	return nil
 }
 
@@ -97,6 +115,9 @@ func (b *Bucket) Get(ctx context.Context, key string, opts storage.GetOptions) (
 			return nil, err
 		}
 		obj := v.Object
+		if b.unversioned {
+			obj.VersionID = "" // S3 shows "null" only in a list of versions
+		}
 		if opts.FirstBytes > 0 {
 			obj.Body = obj.Body[:min(opts.FirstBytes, int64(len(obj.Body)))]
 		}
@@ -110,8 +131,12 @@ func (b *Bucket) Get(ctx context.Context, key string, opts storage.GetOptions) (
 
 // Put implements storage.Bucket. Equal bodies have equal ETags.
 func (b *Bucket) Put(ctx context.Context, key string, put storage.Put) (string, error) {
+	if put.IfMatch == storage.UnknownETag {
+		return "", storage.ErrNoETags
+	}
 	v := version{tags: maps.Clone(put.Tags)}
-	v.Body, v.Metadata = bytes.Join(put.Body, nil), maps.Clone(put.Metadata)
+	v.Body = bytes.Join(put.Body, nil)
+	v.Metadata = lowerNames(put.Metadata)
 	v.ETag = fmt.Sprintf(`"%x"`, md5.Sum(v.Body))
 	if b.AsReplica {
 		v.Replication = "REPLICA"
@@ -121,8 +146,23 @@ func (b *Bucket) Put(ctx context.Context, key string, put storage.Put) (string, 
 	})
 }
 
-// Delete implements storage.Bucket. It leaves a delete marker.
+// lowerNames copies metadata with its names in lower case, as S3 stores them.
+func lowerNames(metadata map[string]string) map[string]string {
+	if len(metadata) == 0 {
+		return nil
+	}
+	lower := make(map[string]string, len(metadata))
+	for name, value := range metadata {
+		lower[strings.ToLower(name)] = value
+	}
+	return lower
+}
+
+// Delete implements storage.Bucket. With versioning it leaves a delete marker.
 func (b *Bucket) Delete(ctx context.Context, key, ifMatch string) error {
+	if ifMatch == storage.UnknownETag {
+		return storage.ErrNoETags
+	}
 	_, err := send(ctx, b.client, Call{Op: Delete, Key: key}, func() (struct{}, error) {
 		return struct{}{}, b.add(key, version{marker: true}, ifMatch, false)
 	})

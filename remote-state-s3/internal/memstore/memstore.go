@@ -1,6 +1,7 @@
 // Package memstore is a bucket and a table in memory, for tests of the
 // protocols. It starts no goroutine and takes its time from package time, so it
-// works inside testing/synctest.
+// works inside testing/synctest. Package storagetest checks that it behaves as
+// package awsstore does.
 package memstore
 
 import (
@@ -14,7 +15,7 @@ import (
 // Op is the method that was called.
 type Op string
 
-// A table has only the first three.
+// The methods of a bucket. A table has only Get, Put and Delete.
 const (
 	Get      Op = "Get"
 	Put      Op = "Put"
@@ -40,11 +41,11 @@ func (c Call) Writes() bool { return c.Op == Put || c.Op == Delete }
 func (c Call) String() string { return fmt.Sprintf("%s %s/%s", c.Op, c.Store, c.Key) }
 
 // Hook stands between a caller and the store, and runs with no mutex held.
-// commit carries the request out, atomically, and returns the store's verdict;
+// commit carries the request out, atomically, and returns the store's answer;
 // the caller gets the error that the hook returns. A hook may wait before or
-// after commit, skip it (a lost request), drop its verdict (a lost reply), call
+// after commit, skip it (a lost request), drop its answer (a lost reply), call
 // it twice (a retry), or keep it for later (a request that lands late). It may
-// return nil only after a commit that did.
+// return nil only if a commit returned nil.
 type Hook func(ctx context.Context, call Call, commit func() error) error
 
 // Fail is a Hook that refuses every request with err.
@@ -52,7 +53,8 @@ func Fail(err error) Hook {
 	return func(_ context.Context, call Call, _ func() error) error { return fmt.Errorf("%s: %w", call, err) }
 }
 
-// client is one way into a store whose data mu guards.
+// client is what Bucket and Table have in common. All clients of one store share
+// mu, which guards its data, and each has its own hook.
 type client struct {
 	name string
 	mu   *sync.Mutex

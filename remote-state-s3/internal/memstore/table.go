@@ -40,8 +40,9 @@ func (t *Table) Get(ctx context.Context, id string) (storage.Item, error) {
 
 // Put implements storage.Table.
 func (t *Table) Put(ctx context.Context, id string, item, expect storage.Item) error {
-	stored := storage.Item{storage.KeyAttribute: id}
+	stored := storage.Item{}
 	maps.Copy(stored, item)
+	stored[storage.KeyAttribute] = id
 	return t.change(ctx, Call{Op: Put, Key: id}, maps.Clone(expect), func() { t.items[id] = stored })
 }
 
@@ -50,6 +51,8 @@ func (t *Table) Delete(ctx context.Context, id string, expect storage.Item) erro
 	return t.change(ctx, Call{Op: Delete, Key: id}, maps.Clone(expect), func() { delete(t.items, id) })
 }
 
+// change runs apply if the item meets expect. A Delete that is refused the first
+// time that it is committed gives ErrRejected.
 func (t *Table) change(ctx context.Context, call Call, expect storage.Item, apply func()) error {
 	sent := 0
 	_, err := send(ctx, t.client, call, func() (none struct{}, _ error) {

@@ -37,8 +37,9 @@ const (
 	throttleBackoff    = 200 * time.Millisecond
 	maxThrottleBackoff = time.Second
 
-	// minThrottledAttempts outlasts a store that allows one write a second per
-	// key, with a few writers in line, however low the client's max attempts.
+	// minThrottledAttempts is how often a throttled call is tried, even if the
+	// client allows fewer attempts. Some stores take one write a second for each
+	// key, and this is enough for a few writers to take turns.
 	minThrottledAttempts = 10
 	// maxRefreshes is how often a call is signed anew after its credentials were refused.
 	maxRefreshes = 2
@@ -137,8 +138,8 @@ func (c *caller) do(ctx context.Context, send request) error {
 	}
 }
 
-// try makes one attempt, which is cut off at deadline unless progress moves
-// that. It returns the deadline as the attempt left it.
+// try makes one attempt, and cancels it at deadline. Bytes sent or received
+// postpone the deadline, so try returns the new one for the next attempt.
 func (c *caller) try(ctx context.Context, deadline time.Time, send request) (time.Time, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -159,8 +160,9 @@ func (c *caller) try(ctx context.Context, deadline time.Time, send request) (tim
 	return dog.stop(), err
 }
 
-// fetchCredentials runs ahead of the SDK's own fetch, which would pass off STS's
-// reply as the store's, and under SigV4A would flatten the error to text.
+// fetchCredentials gets the credentials before the SDK asks for them, so that a
+// failure has a type of its own. From inside the SDK, an error reply of STS
+// would look like the store's, and with SigV4A only its text would be left.
 func (c *caller) fetchCredentials(ctx context.Context) (aws.CredentialsProvider, error) {
 	if c.credentials == nil {
 		return nil, nil
@@ -172,7 +174,7 @@ func (c *caller) fetchCredentials(ctx context.Context) (aws.CredentialsProvider,
 	return aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return creds, nil }), nil
 }
 
-// tally counts what one call has met so far.
+// tally counts the failed attempts of one call, by their cause.
 type tally struct {
 	outages, throttles, refreshes int
 	// outageWait is the time spent in backoff after outages.

@@ -88,7 +88,7 @@ var (
 	opVersions = operation{"Unable to list the versions of %q in S3 bucket %q", "s3:ListBucketVersions"}
 )
 
-// s3Call is what an S3 failure is judged against.
+// s3Call describes the request that failed. The meaning of a status depends on it.
 type s3Call struct {
 	op       operation
 	key      string

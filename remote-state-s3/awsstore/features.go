@@ -13,7 +13,8 @@ import (
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
-// extras is a set of the things that a write carries unasked, and can do without.
+// extras is a set of the headers that s3ha adds to a write on its own account.
+// If the store refuses them, the write is sent again without.
 type extras uint32
 
 const (
@@ -23,7 +24,7 @@ const (
 	extraChecksum
 )
 
-// without returns put less the extras that it holds.
+// without returns put with the extras in e removed.
 func (e extras) without(put storage.Put) storage.Put {
 	if e&extraMetadata != 0 {
 		put.Metadata = nil
@@ -35,7 +36,7 @@ func (e extras) without(put storage.Put) storage.Put {
 	return put
 }
 
-// suspectExtras returns the extras of a write that may have earned it this reply.
+// suspectExtras returns the extras of a write that may be why the store refused it.
 func suspectExtras(r reply, in s3.PutObjectInput) extras {
 	var carried extras
 	if len(in.Metadata) > 0 {
@@ -83,7 +84,8 @@ var (
 const probeSuffix = ".probe"
 
 // missingFeature says which of a write's features the store refused, or returns
-// the zero diagnosis. Stores tend to give one answer for all, conditions included.
+// the zero diagnosis. Many stores give the same error for every feature that they
+// lack, so unless the message names one, each is tried in a probe of its own.
 func (b *bucket) missingFeature(ctx context.Context, r reply, in s3.PutObjectInput) diagnosis {
 	// Every probe asks for the encryption, so that is tried first and alone.
 	base := b.putInput(*in.Key+probeSuffix, storage.Put{}, extraChecksum)
@@ -95,7 +97,8 @@ func (b *bucket) missingFeature(ctx context.Context, r reply, in s3.PutObjectInp
 		return answer.status == r.status && answer.code == r.code && answer.unsupported() == r.unsupported()
 	}
 	if !r.unsupported() {
-		// A 400 that gives no reason is put down to the condition only on evidence.
+		// The 400 gives no reason. Blame the condition only if a probe with it is
+		// refused in the same way, and a probe without it is not.
 		conditional := base
 		conditional.IfMatch, conditional.IfNoneMatch = in.IfMatch, in.IfNoneMatch
 		hasCondition := in.IfMatch != nil || in.IfNoneMatch != nil

@@ -25,7 +25,9 @@ func (c vettedClient) Do(req *http.Request) (*http.Response, error) {
 	return nil, &foreignError{resp.Header.Get("Content-Type")}
 }
 
-// foreign cannot go by the request ID alone, because some stores send none.
+// foreign reports whether a 200 came from something other than the store. A
+// request ID shows that it is the store's. Some stores send none, so without one
+// the content type, the ETag and the body's first byte decide.
 func foreign(method string, resp *http.Response) bool {
 	h := resp.Header
 	if resp.StatusCode != http.StatusOK || h.Get("X-Amz-Request-Id") != "" || h.Get("X-Amzn-Requestid") != "" {

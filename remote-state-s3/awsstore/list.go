@@ -121,8 +121,8 @@ func (h *history) newestFirst() []storage.ObjectVersion {
 	return slices.Concat(merged, versions, markers)
 }
 
-// oldestFirst reports whether a list shows that the store, unlike S3, starts
-// with the oldest. Versions of one date behind a delete marker show nothing.
+// oldestFirst reports whether the store, unlike S3, lists the oldest first. If
+// no entry is the latest and all have one date, it cannot tell and returns false.
 func oldestFirst(list []storage.ObjectVersion) bool {
 	if len(list) < 2 || list[0].Latest {
 		return false

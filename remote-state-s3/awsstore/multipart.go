@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/hashicorp/terraform/s3ha/internal/background"
 )
 
 const (
@@ -74,7 +76,7 @@ func (b *bucket) uploadParts(ctx context.Context, in s3.PutObjectInput, id *stri
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelParts)
 	for i := range done {
-		group.Go(func() (err error) {
+		background.In(group, func() (err error) {
 			done[i], err = b.uploadPart(ctx, in, id, int32(i+1), body.section(int64(i)*pieceSize, pieceSize))
 			return err
 		})
@@ -111,7 +113,8 @@ func (b *bucket) uploadPart(ctx context.Context, in s3.PutObjectInput, id *strin
 	return done, err
 }
 
-// completeUpload returns no ETag if the outcome has to be read back.
+// completeUpload joins the parts into the object. If it cannot tell whether that
+// happened, it returns no ETag and no error, and the caller reads the object back.
 func (b *bucket) completeUpload(ctx context.Context, in s3.PutObjectInput, id *string, done []types.CompletedPart) (etag string, err error) {
 	complete := s3.CompleteMultipartUploadInput{
 		Bucket:               in.Bucket,

@@ -42,12 +42,12 @@ func startWatchdog(deadline time.Time, limit time.Duration, cancel func()) *watc
 	return &watchdog{limit: limit, deadline: deadline, timer: time.AfterFunc(time.Until(deadline), cancel)}
 }
 
-// progress grants the whole limit again.
+// progress moves the deadline to one limit from now.
 func (w *watchdog) progress() {
 	w.move(func(time.Time) time.Time { return time.Now().Add(w.limit) })
 }
 
-// allow grants extra time.
+// allow postpones the deadline by extra.
 func (w *watchdog) allow(extra time.Duration) {
 	w.move(func(deadline time.Time) time.Time { return deadline.Add(extra) })
 }
@@ -61,7 +61,8 @@ func (w *watchdog) move(to func(deadline time.Time) time.Time) {
 	}
 }
 
-// stop ends the watch and returns its deadline, less any unused allowance.
+// stop ends the watch and returns its deadline, at most one limit from now: time
+// that allow added does not carry over to the next attempt.
 func (w *watchdog) stop() time.Time {
 	w.mu.Lock()
 	defer w.mu.Unlock()

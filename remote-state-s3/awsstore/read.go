@@ -99,8 +99,8 @@ func (b *bucket) fetch(in s3.GetObjectInput, opts storage.GetOptions, got *fetch
 	}
 }
 
-// strongETag undoes the mark that a compressing proxy puts on an ETag, with
-// which no If-Match would hold.
+// strongETag removes the "W/" that a compressing proxy puts before an ETag.
+// If-Match never matches an ETag with that prefix.
 func strongETag(etag string) string { return strings.TrimPrefix(etag, "W/") }
 
 func describe(out *s3.GetObjectOutput) *storage.Object {
@@ -142,8 +142,8 @@ func readBody(body io.Reader, length *int64, opts storage.GetOptions) ([]byte, e
 	default:
 		declared = *length
 		if data, err = readExactly(body, declared); err == nil {
-			// ReadFull drops an error that comes with the last bytes, as the
-			// SDK's verdict on the checksum does.
+			// The SDK reports a bad checksum along with the last bytes, and
+			// ReadFull drops such an error. Reading on to the end gets it again.
 			_, err = io.Copy(io.Discard, body)
 		}
 	}
@@ -154,15 +154,16 @@ func readBody(body io.Reader, length *int64, opts storage.GetOptions) ([]byte, e
 }
 
 const (
-	// trustedLength is how much is allocated on a reply's word alone.
+	// trustedLength is the largest Content-Length that is allocated before any
+	// of the body has arrived.
 	trustedLength = 1 << 20
-	// growth is how many times more is allocated than has arrived. The smaller
-	// buffers on the way add a thirty-first to the memory of a true reply.
+	// growth limits a larger buffer to this multiple of the bytes received. The
+	// intermediate buffers cost about 3% more memory than the body itself.
 	growth = 32
 )
 
-// readExactly reads n bytes into a buffer of that size, which it allocates only
-// once a share of them has arrived.
+// readExactly reads n bytes into a buffer of that size. It first reads n/growth
+// of them, so that a false Content-Length cannot cause a huge allocation.
 func readExactly(r io.Reader, n int64) (data []byte, err error) {
 	var head []byte
 	if n > trustedLength {

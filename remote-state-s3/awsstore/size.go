@@ -17,8 +17,9 @@ const pieceSize = 5 << 20
 // on the way seems to limit the size of a request or a reply.
 var errUsePieces = errors.New("the object did not get through in one request")
 
-// doWhole is do for a request that moves a whole object. It gives errUsePieces
-// if the size is refused, or if the transfer is cut twice or on its last attempt.
+// doWhole runs a request that moves a whole object, with the retries of do. cut
+// says whether an error is a transfer that broke off. The result is errUsePieces
+// if the size is refused, or if the transfer breaks off twice or on its last attempt.
 func (c *caller) doWhole(ctx context.Context, cut func(error) bool, send request) error {
 	cuts := 0
 	err := c.do(ctx, func(ctx context.Context, a attempt) error {

@@ -61,7 +61,8 @@ func (b *bucket) Put(ctx context.Context, key string, put storage.Put) (string, 
 		}
 		return "", b.explain(ctx, err, call)
 	}
-	// Only a PUT shows this: many stores ignore the condition of a DELETE.
+	// The store accepted a quoted ETag. Delete does not record this, because
+	// many stores ignore the condition of a DELETE.
 	if strings.HasPrefix(aws.ToString(in.IfMatch), `"`) {
 		b.takesQuoted.Store(true)
 	}
@@ -88,7 +89,7 @@ func (b *bucket) putConfirmed(ctx context.Context, in s3.PutObjectInput, body pa
 		case ctx.Err() != nil:
 			return "", ctx.Err()
 		case err != nil && !has[*tooLargeError](err) && !noSuchKey(storeReply(err)):
-			// The read's status must not pass for the write's.
+			// Keep only the text, or the read's status would be diagnosed as the write's.
 			return "", &exhaustedError{attempts: 1, last: errors.New("reading back a write that was not confirmed with an ETag: " + err.Error())}
 		}
 	}
@@ -235,8 +236,9 @@ func (b *bucket) matching(ctx context.Context, key, etag string, write func(ifMa
 		return refused
 	}
 
-	// A real conflict must not be sent again: it would cost a second upload, and
-	// a store that ignores a malformed condition would let it through.
+	// The 412 is either a real conflict or a refusal of the quotes. Try without
+	// them only if the object still has this ETag: after a real conflict, a store
+	// that ignores a malformed condition would let the second write through.
 	current, err := b.read(ctx, key, storage.GetOptions{FirstBytes: 1})
 	if err != nil && (has[*exhaustedError](err) || ctx.Err() != nil) {
 		return err

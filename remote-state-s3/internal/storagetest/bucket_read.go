@@ -2,10 +2,10 @@ package storagetest
 
 import (
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/internal/background"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -27,9 +27,10 @@ func bodies(t *testing.T, b Bucket) {
 func wholeVersions(t *testing.T, b Bucket) {
 	short, long := strings.Repeat("a", 50_000), strings.Repeat("b", 70_000)
 	b.put(t, key, short)
-	var writer sync.WaitGroup
-	defer writer.Wait()
-	writer.Go(func() {
+	written := make(chan struct{})
+	defer func() { <-written }()
+	background.Go(func() {
+		defer close(written)
 		for _, body := range []string{long, short, long, short, long} {
 			if _, err := b.Put(t.Context(), key, storage.Put{Body: parts(body)}); err != nil {
 				t.Error(err)

@@ -8,12 +8,12 @@ package storagetest
 import (
 	"context"
 	"errors"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/hashicorp/terraform/s3ha/internal/background"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -119,11 +119,11 @@ func race(t *testing.T, lost error, write func(writer string) error) string {
 	t.Helper()
 	writers := []string{"a", "b", "c", "d", "e", "f"}
 	errs := make([]error, len(writers))
-	var group sync.WaitGroup
+	var writes []func()
 	for i, writer := range writers {
-		group.Go(func() { errs[i] = write(writer) })
+		writes = append(writes, func() { errs[i] = write(writer) })
 	}
-	group.Wait()
+	background.All(writes...)
 
 	var winners []string
 	for i, err := range errs {

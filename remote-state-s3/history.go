@@ -3,14 +3,16 @@ package remotestate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hashicorp/terraform/s3ha/internal/background"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/replica"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
@@ -56,13 +58,14 @@ type PastVersion struct {
 // It does not need the current object to be readable.
 func (s *State) History(ctx context.Context) (*History, error) {
 	var errs []error
-	for _, at := range s.sites {
-		if at.bucketHealth.Down() && at.index < len(s.sites)-1 {
-			errs = append(errs, at.explain(reach.ErrPending))
+	buckets := s.key.Set.Buckets
+	for _, at := range buckets {
+		if at.Health.Down() && at.Index < len(buckets)-1 {
+			errs = append(errs, at.Explain(reach.ErrPending))
 			continue
 		}
 		history, err := s.historyIn(ctx, at)
-		if !unreachable(err) {
+		if !reach.Unreachable(err) {
 			return history, err
 		}
 		errs = append(errs, err)
@@ -70,12 +73,12 @@ func (s *State) History(ctx context.Context) (*History, error) {
 	return nil, errors.Join(errs...)
 }
 
-func (s *State) historyIn(ctx context.Context, at *site) (*History, error) {
-	versions, err := at.bucket.Versions(ctx, s.key)
+func (s *State) historyIn(ctx context.Context, at *replica.Bucket) (*History, error) {
+	versions, err := at.Objects.Versions(ctx, s.key.Name)
 	if err != nil {
 		return nil, err
 	}
-	h := &History{Bucket: at.name, Key: s.key, Versioned: len(versions) == 0, Versions: make([]PastVersion, len(versions))}
+	h := &History{Bucket: at.Name, Key: s.key.Name, Versioned: len(versions) == 0, Versions: make([]PastVersion, len(versions))}
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.SetLimit(parallelReads)
 	for i, v := range versions {
@@ -85,12 +88,12 @@ func (s *State) historyIn(ctx context.Context, at *site) (*History, error) {
 		if v.DeleteMarker {
 			past.Kind = Deletion
 		} else if v.Size > 0 {
-			readers.Go(func() error {
-				obj, err := at.bucket.Get(ctx, s.key, storage.GetOptions{VersionID: v.ID, FirstBytes: headBytes})
+			background.In(readers, func() error {
+				obj, err := at.Objects.Get(ctx, s.key.Name, storage.GetOptions{VersionID: v.ID, FirstBytes: headBytes})
 				switch {
 				case err == nil:
 					past.classify(obj)
-				case unreachable(err) || reach.Cancelled(err) || errors.Is(err, storage.ErrDenied):
+				case reach.Unreachable(err) || reach.Cancelled(err) || errors.Is(err, storage.ErrDenied):
 					return err
 				}
 				// A version that has just expired, is archived or is under another key stays unreadable.
@@ -105,7 +108,7 @@ func (s *State) historyIn(ctx context.Context, at *site) (*History, error) {
 }
 
 func (p *PastVersion) classify(obj *storage.Object) {
-	open := obj.Metadata[runMetadata] == "open"
+	open := obj.Metadata[replica.RunMetadata] == replica.RunOpen
 	s, _ := stamp.ReadStamp(obj.Body)
 	if s != nil {
 		open = s.Open
@@ -116,7 +119,7 @@ func (p *PastVersion) classify(obj *storage.Object) {
 		return
 	}
 	if err != nil || head.Lineage == "" {
-		if serial, unknown := strconv.ParseUint(obj.Metadata[serialMetadata], 10, 64); unknown == nil {
+		if serial, unknown := strconv.ParseUint(obj.Metadata[replica.SerialMetadata], 10, 64); unknown == nil {
 			head, err = stamp.Head{Serial: serial}, nil
 		}
 	}
@@ -137,24 +140,25 @@ func (p *PastVersion) classify(obj *storage.Object) {
 // Past returns an earlier version, from whichever bucket has it.
 func (s *State) Past(ctx context.Context, versionID string) (*Version, error) {
 	if versionID == "" {
-		return nil, errors.New("the version is empty. List the versions with: terraform state history")
+		return nil, problem.NoVersionGiven()
 	}
-	found := func(r reach.Reply[object]) bool { return r.Value.doc != nil }
-	replies := reach.Ask(len(s.sites), func(i int) (object, error) { return s.fetchVersion(ctx, s.sites[i], versionID) },
-		func(replies []reach.Reply[object]) bool {
-			// Two buckets can use one ID for different objects, so the earlier one counts, as in History.
-			for i, reply := range replies {
-				if found(reply) {
-					return reach.Heard(replies[:i], s.down)
-				}
+	set := s.key.Set
+	fetch := func(i int) (replica.Copy, error) { return s.key.FetchVersion(ctx, set.Buckets[i], versionID) }
+	copies := set.CopiesOf(reach.Ask(len(set.Buckets), fetch, func(replies []reach.Reply[replica.Copy]) bool {
+		// Two buckets can use one ID for different objects, so the earlier one counts, as in History.
+		for i, reply := range replies {
+			if reply.Value.Doc != nil {
+				return reach.Heard(replies[:i], set.Down)
 			}
-			return false
-		})
-	for i, reply := range replies {
-		if found(reply) && !reply.Value.doc.Deleted() {
-			return s.version(s.sites[i], reply.Value)
 		}
+		return false
+	}))
+	found := copies.FirstLive()
+	if found < 0 {
+		return nil, errors.Join(copies.Failures(), s.key.Problems.NoSuchVersion(versionID))
 	}
-	return nil, errors.Join(failures(s.cluster, replies), fmt.Errorf(
-		"no state was found as version %q of %q in the buckets %q. Nothing was changed. List the versions with: terraform state history", versionID, s.key, s.bucketNames()))
+	if err := s.key.Usable(copies[found]); err != nil {
+		return nil, err
+	}
+	return s.version(copies[found]), nil
 }

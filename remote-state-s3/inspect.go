@@ -1,92 +1,194 @@
 package remotestate
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/consensus"
+	"github.com/hashicorp/terraform/s3ha/internal/background"
+	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/digest"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/engine"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/lock"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/quorum"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/replica"
 )
 
-// inspect gives each bucket its standing by the digest.
-func (d *direct) inspect(ctx context.Context, st *Status) error {
-	s := d.look(ctx)
-	if err := d.answered(ctx, s); err != nil {
-		return err
+// Status looks at every bucket, digest and lock. It writes nothing, and fails
+// only if no bucket answers.
+func (s *State) Status(ctx context.Context) (*Status, error) {
+	stages := s.engine.LockStages(ctx)
+	var seen engine.Observation
+	var locks []foundLock
+	var err error
+	background.All(
+		func() { seen, err = s.engine.Observe(ctx, engine.ToInspect) },
+		func() { locks = readLocks(ctx, stages) },
+	)
+	// An interrupted look says nothing about the buckets that had yet to answer.
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return nil, err
 	}
-	from, matched := d.current(s)
-	current := live(s.objects[from.index].Value.doc)
-	st.setCurrent(current)
-	for i, reply := range s.objects {
-		held, standing := live(reply.Value.doc), Mismatch
+
+	judged := seen.Judgement()
+	current := s.version(judged.Current)
+	st := &Status{Key: s.key.Name, Mode: s.store.mode, Content: current.Content, Run: current.Run}
+	for i, c := range judged.Copies {
+		st.addBucket(c, Standing(judged.Buckets[i].Standing))
+		st.add(judged.Buckets[i].Finding)
+	}
+	for _, d := range judged.Digests {
+		st.addDigest(d, s.key.Digest(d.Bucket))
+	}
+	st.add(judged.Finding)
+	if judged.Current.Doc.Live() == nil && s.wasDeleted(judged.Copies[0]) {
+		st.add(problem.FoundDeleted())
+	}
+	for _, l := range locks {
+		st.addLock(l, len(locks))
+	}
+	st.addRun()
+	return st, nil
+}
+
+// add notes a finding, unless it is nil or there already.
+func (st *Status) add(finding *problem.Problem) {
+	if finding != nil && !slices.Contains(st.Problems, finding.Error()) {
+		st.Problems = append(st.Problems, finding.Error())
+		st.Codes = append(st.Codes, string(finding.Code))
+	}
+}
+
+func failedStanding(err error) Standing {
+	if reach.Unreachable(err) {
+		return Unreachable
+	}
+	return Refused
+}
+
+// addBucket reports one bucket, which has the given standing if it holds a state.
+func (st *Status) addBucket(c replica.Copy, standing Standing) {
+	b := BucketStatus{Bucket: c.Bucket.Name, Region: c.Bucket.Region, Standing: standing}
+	switch doc := c.Doc; {
+	case c.Err != nil:
+		b.Standing, b.Error = failedStanding(c.Err), text.Plain(c.Err.Error())
+		st.add(problem.FoundBucketFailing(c.Facts()))
+	case doc.Deleted() || c.Marker:
+		b.Standing = Deleted
+	case doc == nil:
+		b.Standing = Empty
+	case doc.Flaw != nil:
+		b.Standing, b.Error = Unreadable, doc.Flaw.Error()
+		st.add(problem.FoundFlaw(c.Facts()))
+	default:
+		b.HasState, b.Serial, b.Lineage, b.Size = true, doc.Serial, text.Plain(doc.Lineage), int64(len(doc.Content))
+		b.VersionID, b.Age = text.Plain(c.VersionID), c.Age
+	}
+	st.Buckets = append(st.Buckets, b)
+}
+
+// addDigest reports the items in one region's table.
+func (st *Status) addDigest(d engine.Digest, place digest.Place) {
+	entry := DigestStatus{Table: place.Table.Name(), Region: d.Bucket.Region, LockID: place.ID}
+	if d.Err != nil {
+		entry.Standing, entry.Error = failedStanding(d.Err), text.Plain(d.Err.Error())
+		st.Digests = append(st.Digests, entry)
+		st.add(problem.FoundTableFailing(entry.Table, entry.Region, d.Err))
+		return
+	}
+	addItem := func(id string, item digest.Item) {
+		entry.LockID, entry.MD5 = id, item.MD5
 		switch {
-		case !matched || held == nil || current == nil:
-		case identical(held, current):
-			standing = Current
-		case held.Sum == current.Sum, held.Lineage == current.Lineage && held.Serial < current.Serial:
-			standing = Behind
+		case !item.Vouches():
+			entry.Standing = Empty
+		case !item.Accepts(d.ShouldName):
+			entry.Standing = Mismatch
+		case item.Open():
+			entry.Standing = Open
+		default:
+			entry.Standing = Current
 		}
-		st.addBucket(d.sites[i], reply, standing)
-		if matched && reply.Err == nil && standing != Current && (current != nil || (held != nil && !s.objects[from.index].Value.marker)) {
-			st.problem("Bucket %q holds %s, and the current state is %s. If S3 replication does not catch it up, check its rules.", d.sites[i].name, describe(held), describe(current))
-		}
+		st.Digests = append(st.Digests, entry)
 	}
-	for i, view := range s.views {
-		d.addDigest(st, d.sites[i], view, current)
+	addItem(place.ID, d.View.Main)
+	if d.View.Legacy.Exists() {
+		addItem(place.LegacyID, d.View.Legacy)
 	}
-	if r := current.Replication(); r != nil {
-		st.problem("%v", d.listDiffers(r.Buckets))
+	switch ruling := d.View.Facts(); {
+	case !d.View.Accepts(d.ShouldName):
+		st.add(problem.FoundMismatch(ruling, entry.Region))
+	case ruling.Open && d.ShouldName != nil && !st.Run.Open:
+		st.add(problem.FoundDigestOpen())
 	}
-	if current == nil {
-		st.noteDeletion(d.State, s.objects[0].Value)
-	}
-	return nil
 }
 
-// anyReadable reports whether there is a copy that a repair could keep.
-func (s *survey) anyReadable() bool {
-	return slices.ContainsFunc(s.objects, func(r reach.Reply[object]) bool { return live(r.Value.doc) != nil && r.Value.doc.Flaw == nil })
+// foundLock is a slot that holds a lock or could not be read.
+type foundLock struct {
+	slot   lock.Slot
+	stage  lock.Stage
+	record *lock.Record
+	err    error
 }
 
-// inspect gives each bucket its standing by the stamps.
-func (q *quorum) inspect(ctx context.Context, st *Status) error {
-	views := make(chan reach.Reply[*digest.View], 1)
-	if q.hasTable() {
-		go func() {
-			view, err := q.place(q.sites[0]).Read(ctx)
-			views <- reach.Reply[*digest.View]{Value: view, Err: err}
-		}()
-	}
-	s := q.judge(reach.Ask(len(q.sites), func(i int) (object, error) { return q.fetch(ctx, q.sites[i]) }, nil))
-	if firstAnswer(s.objects) < 0 {
-		return errors.Join(fmt.Errorf("state %q could not be read from any bucket", q.key), failures(q.cluster, s.objects))
-	}
-	st.setCurrent(s.Winner)
-	for i, reply := range s.objects {
-		st.addBucket(q.sites[i], reply, Standing(s.Standings[i]))
-		switch standing := s.Standings[i]; {
-		case !s.anyReadable():
-		case standing == consensus.Forked:
-			st.problem("The state has forked. Choose the bucket to keep, and run: terraform state repair -keep=BUCKET")
-		case standing != "" && standing != consensus.Current && st.Content != nil && !s.Forked():
-			st.problem("Bucket %q lacks the current state. The next apply catches it up, and so does: terraform state repair", q.sites[i].name)
+func readLocks(ctx context.Context, stages []lock.Stage) []foundLock {
+	var locks []foundLock
+	for _, stage := range stages {
+		for _, member := range stage.Members {
+			locks = append(locks, foundLock{slot: member.Slot, stage: stage})
 		}
 	}
-	if q.hasTable() {
-		if view := <-views; view.Err != nil || s.objects[0].Err == nil {
-			q.addDigest(st, q.sites[0], view, s.objects[0].Value.doc)
-		}
+	for i, reply := range reach.All(len(locks), func(i int) (*lock.Record, error) { return locks[i].slot.Read(ctx) }) {
+		locks[i].record, locks[i].err = reply.Value, reply.Err
 	}
+	return slices.DeleteFunc(locks, func(l foundLock) bool {
+		return l.err == nil && (l.record == nil || (l.record.Copied && l.stage.IgnoreCopies))
+	})
+}
+
+// addLock reports one of the total slots that were found.
+func (st *Status) addLock(l foundLock, total int) {
+	entry := LockStatus{Where: l.slot.String()}
+	if l.err != nil {
+		entry.Error = text.Plain(l.err.Error())
+		st.Locks = append(st.Locks, entry)
+		st.add(problem.FoundLockFailing(entry.Where, l.err))
+		return
+	}
+	entry.Holder, entry.Age = l.record.Info, l.record.Age
+	if l.record.Lease != nil {
+		entry.TTL = l.record.Lease.TTL()
+	}
+	st.Locks = append(st.Locks, entry)
 	switch {
-	case s.Change == consensus.Different:
-		st.problem("%v", q.listDiffers(s.Rule.Buckets))
-	case !s.Verified:
-		st.problem("Too few buckets answered to tell which state is current.")
-	case s.Winner == nil:
-		st.noteDeletion(q.State, s.objects[0].Value)
+	case entry.TTL == 0:
+		st.add(problem.FoundLock(entry.Holder.ID))
+	case total == 1 && quorum.Of(len(l.stage.Members)).ByMajority():
+		st.add(problem.FoundLeftoverLock(entry.Where))
+	default:
+		st.add(problem.FoundLease(entry.Holder.Who, entry.TTL))
 	}
-	return nil
+}
+
+func (st *Status) addRun() {
+	locked := slices.ContainsFunc(st.Locks, func(l LockStatus) bool { return l.Error == "" })
+	switch doubtful := len(st.Run.Doubtful()) + st.Run.Omitted; {
+	case st.Run.Open && locked:
+		st.add(problem.FoundRunMaybeAtWork())
+	case doubtful > 0:
+		st.add(problem.FoundInterrupted(doubtful))
+	case st.Run.Open:
+		st.add(problem.FoundRunUnfinished())
+	}
+}
+
+// Undecodable records that the caller, who knows the whole format, cannot use Content.
+func (st *Status) Undecodable(why error) {
+	for i, b := range st.Buckets {
+		if b.Standing == Current {
+			st.Buckets[i] = BucketStatus{Bucket: b.Bucket, Region: b.Region, Standing: Unreadable, Error: why.Error()}
+		}
+	}
+	st.add(problem.FoundUndecodable(why))
 }

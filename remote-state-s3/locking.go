@@ -3,14 +3,12 @@ package remotestate
 import (
 	"context"
 	"errors"
-	"fmt"
+	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/terraform/s3ha/internal/text"
-	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/digest"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/lock"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
-	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
 // LockInfo says who holds a lock.
@@ -25,77 +23,47 @@ type LockedError struct {
 
 func (e *LockedError) Error() string { return e.cause.Error() }
 
-const digestSuffix = "-md5"
-
-// lockID is the state's LockID in the table.
-func (s *State) lockID() string {
-	if s.opts.LockIDPrefix != "" {
-		return s.opts.LockIDPrefix + "/" + s.key
-	}
-	return s.bucketLockID()
+// hold is a run's hold on a state's lock. It implements paxos.Lock.
+type hold struct {
+	lock atomic.Pointer[lock.Lock]
+	// lossReported: the caller has had an error for the loss, so Unlock gives no second one.
+	lossReported atomic.Bool
 }
 
-// bucketLockID is the LockID that pipelines without lock_id_prefix use.
-func (s *State) bucketLockID() string { return s.sites[0].name + "/" + s.key }
+func (h *hold) Held() bool { return h.lock.Load() != nil }
 
-// place says where the state's digest is in one region's table.
-func (s *State) place(at *site) digest.Place {
-	p := digest.Place{Table: at.table, ID: s.lockID() + digestSuffix, Bucket: s.sites[0].name}
-	if s.lockID() != s.bucketLockID() {
-		p.LegacyID = s.bucketLockID() + digestSuffix
-	}
-	return p
-}
-
-func (s *State) lockFile(at *site) lock.Member {
-	member := lock.Member{Slot: lock.File{Bucket: at.bucket, Key: s.key + lock.FileSuffix, Tags: s.opts.LockTags}}
-	if len(s.sites) > 1 {
-		member.Down = at.bucketHealth.Down
-	}
-	return member
-}
-
-// tableStages returns the lock's items in one region's table, if there is a table.
-func (s *State) tableStages(at *site, optional bool) []lock.Stage {
-	if at.table == nil {
+func (h *hold) Lost() error {
+	held := h.lock.Load()
+	if held == nil {
 		return nil
 	}
-	stage := func(id string) lock.Stage {
-		member := lock.Member{Slot: lock.Item{Table: at.table, ID: id}}
-		if len(s.sites) > 1 {
-			member.Down = at.tableHealth.Down
-		}
-		return lock.Stage{Members: []lock.Member{member}, Optional: optional}
+	err := held.Err()
+	if err != nil {
+		h.lossReported.Store(true)
 	}
-	stages := []lock.Stage{stage(s.lockID())}
-	if s.lockID() == s.bucketLockID() {
-		return stages
+	return err
+}
+
+// noteLoss returns the error of a write, which may show that the lock is lost.
+func (h *hold) noteLoss(err error) error {
+	if errors.Is(err, ErrOvertaken) {
+		h.lossReported.Store(true)
 	}
-	// Either bucket-named item shows that a pipeline without the prefix is about.
-	legacy, ids := stage(s.bucketLockID()), []string{s.bucketLockID(), s.bucketLockID() + digestSuffix}
-	legacy.Needed = func(ctx context.Context) (bool, error) {
-		items := reach.Ask(len(ids), func(i int) (storage.Item, error) { return at.table.Get(ctx, ids[i]) }, nil)
-		if items[0].Value != nil || items[1].Value != nil {
-			return true, nil
-		}
-		return false, errors.Join(items[0].Err, items[1].Err)
-	}
-	return append(stages, legacy)
+	return err
 }
 
 func (s *State) lockConfig(ctx context.Context) lock.Config {
+	set := s.key.Set
 	return lock.Config{
-		Stages: s.engine.lockStages(ctx),
-		TTL:    s.opts.LockTTL,
-		Rand:   s.opts.Rand,
+		Stages: s.engine.LockStages(ctx),
+		TTL:    set.Config.LockTTL,
+		Rand:   set.Config.Rand,
 		Watching: func(holder *lock.Record, atMost time.Duration) {
-			s.opts.Progress(fmt.Sprintf("State %q is locked by %s (ID %s). Waiting up to %s to see whether its lease is renewed or expires...",
-				s.key, holder.Info.Who, holder.Info.ID, atMost.Round(time.Second)))
+			set.Config.Progress(s.key.Problems.WatchingLease(holder.Info.Who, holder.Info.ID, atMost))
 		},
 		Skipped: func(slot lock.Slot, err error) {
-			if !unreachable(err) && !reach.Cancelled(err) {
-				s.warn(slot.String(), "Part of the lock was refused", fmt.Sprintf(
-					"%v\n\nThis is not an outage, and will not pass by itself. The run goes on without the %s.", err, slot))
+			if reach.Refused(err) {
+				set.Warn(problem.PartOfLockRefused(slot.String(), err))
 			}
 		},
 	}
@@ -108,35 +76,31 @@ func (s *State) Lock(ctx context.Context, info LockInfo) error {
 	if len(config.Stages) == 0 {
 		return nil
 	}
-	if held := s.held.Load(); held != nil {
-		return fmt.Errorf("this run already holds the lock of state %q, with ID %q", s.key, held.ID())
+	if held := s.hold.lock.Load(); held != nil {
+		return s.key.Problems.AlreadyLocked(held.ID())
 	}
-	info.Path = s.lockID()
+	info.Path = s.key.LockID()
 	held, err := lock.Acquire(ctx, config, info)
 	if err != nil {
 		return s.lockError(err)
 	}
-	s.lossReported.Store(false)
-	s.held.Store(held)
+	s.hold.lossReported.Store(false)
+	s.hold.lock.Store(held)
 	return nil
 }
 
 // Unlock gives up the lock that Lock took. It may be called again after an error.
 func (s *State) Unlock(ctx context.Context) error {
-	held := s.held.Load()
+	held := s.hold.lock.Load()
 	if held == nil {
 		return nil
 	}
 	err := held.Release(ctx)
 	if err != nil && !errors.Is(err, ErrLockLost) {
-		remedy := "If it does, remove it with"
-		if s.opts.LockTTL > 0 {
-			remedy = fmt.Sprintf("Its lease runs out within %s, and the next run then takes it over. To remove it sooner", s.opts.LockTTL)
-		}
-		return fmt.Errorf("%w\nThe lock may remain. %s: terraform force-unlock %s", err, remedy, text.Word(held.ID()))
+		return s.key.Problems.NotReleased(held.ID(), err)
 	}
-	s.held.Store(nil)
-	if s.lossReported.Load() {
+	s.hold.lock.Store(nil)
+	if s.hold.lossReported.Load() {
 		return nil
 	}
 	return err
@@ -146,51 +110,25 @@ func (s *State) Unlock(ctx context.Context) error {
 func (s *State) ForceUnlock(ctx context.Context, id string) error {
 	config := s.lockConfig(ctx)
 	if len(config.Stages) == 0 {
-		return fmt.Errorf("state %q has no lock to remove, because neither use_lockfile nor dynamodb_table is set", s.key)
+		return s.key.Problems.NothingToUnlock()
 	}
 	return s.lockError(lock.Force(ctx, config, id))
 }
 
 // Lost returns nil while it is safe to start work. It makes no request.
-func (s *State) Lost() error {
-	held := s.held.Load()
-	if held == nil {
-		return nil
-	}
-	err := held.Err()
-	if err != nil {
-		s.lossReported.Store(true)
-	}
-	return err
-}
+func (s *State) Lost() error { return s.hold.Lost() }
 
-func (s *State) locked() bool { return s.held.Load() != nil }
-
+// lockVerified fails if the store has shown that the lock excludes nobody.
 func (s *State) lockVerified(ctx context.Context) error {
-	if held := s.held.Load(); held != nil {
+	if held := s.hold.lock.Load(); held != nil {
 		return s.lockError(held.Verified(ctx))
 	}
 	return nil
 }
 
-// lockError adds what to do next.
 func (s *State) lockError(err error) error {
-	var held *lock.HeldError
-	switch {
-	case err == nil:
-		return nil
-	case errors.As(err, &held):
+	if held, ok := errors.AsType[*lock.HeldError](err); ok {
 		return &LockedError{Holder: held.Holder.Info, cause: err}
-	case errors.Is(err, lock.ErrReplicated):
-		return fmt.Errorf("%w\n%s", err, useServiceCopies)
-	case errors.Is(err, lock.ErrNoConditions) && s.opts.LockTTL > 0:
-		return fmt.Errorf("%w\n%s", err, s.needsConditions())
-	case errors.Is(err, lock.ErrNoConditions):
-		return fmt.Errorf("%w\nRemove use_lockfile, and lock with dynamodb_table", err)
-	case unreachable(err) && len(s.sites) > 1:
-		return fmt.Errorf("state %q could not be locked:\n%w\n%s", s.key, err, s.duringOutage())
 	}
-	return err
+	return s.key.Problems.NotLocked(err)
 }
-
-const useServiceCopies = `Client replication cannot work beside S3 replication. Either set replication_mode = "s3", or remove the replication rules and run ` + "`terraform state repair`"

@@ -1,17 +1,20 @@
 // Package remotestate keeps Terraform states in S3, as bytes: their locks,
 // their digests and their replicas. It knows none of Terraform's types.
+//
+// It is a facade. The protocols are in internal/single and internal/paxos, and
+// what users are told is in internal/problem. docs/architecture.md is the map.
 package remotestate
 
 import (
 	"math/rand/v2"
-	"slices"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/replica"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
 // MaxState is the size past which a state is neither read nor written.
-const MaxState = 2 << 30
+const MaxState = replica.MaxState
 
 // Site is one bucket, and the table as that bucket's region sees it.
 type Site struct {
@@ -55,17 +58,60 @@ type Options struct {
 	Rand func() uint64
 }
 
-// Store is the set of states in one bucket and its replicas.
-type Store struct{ *cluster }
+// Memory is what a process has learnt about its regions, and what it has told
+// the user. One command opens a backend several times, and should neither wait
+// for a dead region nor report it more than once. The zero Memory is ready.
+type Memory struct{ shared replica.Memory }
 
-// cluster is what a Store and its States share.
-type cluster struct {
-	opts  Options
-	sites []*site
+// Mode says who keeps a Store's copies.
+type Mode string
+
+// The modes. The last two are the values of replication_mode.
+const (
+	Single        Mode = "single"
+	ClientCopies  Mode = "client"
+	ServiceCopies Mode = "s3"
+)
+
+// Store is the set of states in one bucket and its replicas.
+type Store struct {
+	set        *replica.Set
+	mode       Mode
+	defaultKey string
 }
 
 // New returns a Store. It makes no request.
 func New(opts Options) *Store {
+	opts = withDefaults(opts)
+	mode := Single
+	if opts.S3Replication {
+		mode = ServiceCopies
+	} else if len(opts.Sites) > 1 {
+		mode = ClientCopies
+	}
+	config := replica.Config{
+		ClientReplication:  mode == ClientCopies,
+		Failover:           opts.Failover,
+		LockFile:           opts.LockFile,
+		LockIDPrefix:       opts.LockIDPrefix,
+		LockTTL:            opts.LockTTL,
+		ConsistencyTimeout: opts.ConsistencyTimeout,
+		FailoverTimeout:    opts.FailoverTimeout,
+		StateTags:          opts.StateTags,
+		LockTags:           opts.LockTags,
+		Warn:               opts.Warn,
+		Progress:           opts.Progress,
+		OnlyIn:             opts.OnlyIn,
+		Memory:             &opts.Memory.shared,
+		Rand:               opts.Rand,
+	}
+	for _, site := range opts.Sites {
+		config.Sites = append(config.Sites, replica.Site(site))
+	}
+	return &Store{set: replica.NewSet(config), mode: mode, defaultKey: opts.DefaultKey}
+}
+
+func withDefaults(opts Options) Options {
 	if opts.Memory == nil {
 		opts.Memory = new(Memory)
 	}
@@ -81,50 +127,5 @@ func New(opts Options) *Store {
 	if opts.OnlyIn == nil {
 		opts.OnlyIn = func(_, _ []byte) []string { return nil }
 	}
-	s := &cluster{opts: opts}
-	for i, configured := range opts.Sites {
-		s.sites = append(s.sites, s.newSite(i, configured))
-	}
-	return &Store{s}
-}
-
-// Mode says who keeps a Store's copies.
-type Mode string
-
-// The modes. The last two are the values of replication_mode.
-const (
-	Single        Mode = "single"
-	ClientCopies  Mode = "client"
-	ServiceCopies Mode = "s3"
-)
-
-func (s *cluster) mode() Mode {
-	switch {
-	case s.opts.S3Replication:
-		return ServiceCopies
-	case len(s.opts.Sites) > 1:
-		return ClientCopies
-	}
-	return Single
-}
-
-func (s *cluster) hasTable() bool { return s.opts.Sites[0].Table != nil }
-
-// bucketNames lists the configured buckets, primary first.
-func (s *cluster) bucketNames() []string {
-	var names []string
-	for _, site := range s.sites {
-		names = append(names, site.name)
-	}
-	return names
-}
-
-// standby returns the replica that the operator has allowed to take over, or nil.
-func (s *cluster) standby() *site {
-	for _, name := range s.opts.Failover {
-		if i := slices.Index(s.bucketNames(), name); i > 0 {
-			return s.sites[i]
-		}
-	}
-	return nil
+	return opts
 }

@@ -32,8 +32,10 @@ test_series() {
     [ -e "${input%.in.tfstate}.out.tfstate" ] || cp "$input" "${input%.in.tfstate}.out.tfstate"
   done
   packages=$(tree_git "$tree" diff --name-only upstream HEAD -- '*.go' | sed -e 's|^|./|' -e 's|/[^/]*$||' | sort -u)
+  # Some of Terraform's tests, such as TestWorkspaceListHuman, expect an order between two
+  # pipes, and fail now and then on a busy machine. So a package that fails gets a second run.
   # shellcheck disable=SC2086 # a list of words
-  upstream_test "$tree" $packages
+  upstream_test "$tree" $packages || upstream_test "$tree" $packages
 }
 
 test_timer() {

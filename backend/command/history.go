@@ -36,7 +36,7 @@ func runHistory(s *session) error {
 	}
 	if s.opts.json {
 		return s.document(historyJSON{
-			formatVersion, s.workspace, history.Key, history.Bucket, history.Versioned, convert(history.Versions, versionDocument),
+			historyFormat, s.workspace, history.Key, history.Bucket, history.Versioned, convert(history.Versions, versionDocument),
 		})
 	}
 	s.say(bold, "State %q of workspace %q has %s in bucket %q", history.Key, s.workspace, count(len(history.Versions), "version"), history.Bucket)

@@ -22,8 +22,11 @@ const (
 	bad   style = "[red]"
 )
 
-// formatVersion is that of every JSON document. A new field raises its minor part.
-const formatVersion = "1.0"
+// The versions of the JSON documents. A new field raises the minor part.
+const (
+	statusFormat  = "1.1"
+	historyFormat = "1.0"
+)
 
 type printer struct {
 	print func(string)

@@ -16,6 +16,7 @@ type statusJSON struct {
 	Mode          remotestate.Mode `json:"mode"`
 	Healthy       bool             `json:"healthy"`
 	Problems      []string         `json:"problems"`
+	ProblemCodes  []string         `json:"problem_codes"`
 	Buckets       []bucketJSON     `json:"buckets"`
 	Digests       []digestJSON     `json:"digests"`
 	Locks         []lockJSON       `json:"locks"`
@@ -75,10 +76,11 @@ type runJSON struct {
 
 func statusDocument(workspace string, status *remotestate.Status, given []promise) statusJSON {
 	return statusJSON{
-		FormatVersion: formatVersion, Workspace: workspace, Key: status.Key, Mode: status.Mode,
-		Healthy:  len(status.Problems) == 0,
-		Problems: append([]string{}, status.Problems...),
-		Buckets:  convert(status.Buckets, bucketDocument),
+		FormatVersion: statusFormat, Workspace: workspace, Key: status.Key, Mode: status.Mode,
+		Healthy:      len(status.Problems) == 0,
+		Problems:     append([]string{}, status.Problems...),
+		ProblemCodes: append([]string{}, status.Codes...),
+		Buckets:      convert(status.Buckets, bucketDocument),
 		Digests: convert(status.Digests, func(d remotestate.DigestStatus) digestJSON {
 			return digestJSON{d.Table, d.Region, d.LockID, d.Standing, d.MD5, d.Error}
 		}),

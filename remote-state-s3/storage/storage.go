@@ -29,7 +29,8 @@ type Bucket interface {
 	List(ctx context.Context, prefix string) ([]Entry, error)
 
 	// Versions returns the versions and delete markers of exactly this key,
-	// newest first.
+	// newest first. Within one second, a delete marker that is not the latest
+	// may be listed too late.
 	Versions(ctx context.Context, key string) ([]ObjectVersion, error)
 }
 

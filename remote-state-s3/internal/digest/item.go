@@ -11,7 +11,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -113,19 +112,6 @@ func (i Item) Compare(a, b *stamp.Document) int {
 		return cmp.Compare(a.Stamp.Seq, b.Stamp.Seq)
 	}
 	return order
-}
-
-// String says what the item names.
-func (i Item) String() string {
-	switch {
-	case i.Open():
-		return fmt.Sprintf("serial %d or a later write of an unfinished run", i.Serial)
-	case i.MD5 == "":
-		return "nothing"
-	case i.Format == 0:
-		return "a state with MD5 " + i.MD5
-	}
-	return fmt.Sprintf("serial %d, with MD5 %s", i.Serial, i.MD5)
 }
 
 func (i Item) alternatives() []Alternative {

@@ -3,17 +3,14 @@ package digest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
-
-// ErrMoved says that another writer has moved the item past the version read.
-var ErrMoved = errors.New("the digest no longer names the state that this run read")
 
 // attempts bounds how often a write is tried anew on top of somebody else's.
 const attempts = 4
@@ -62,7 +59,7 @@ func (p Place) Read(ctx context.Context) (*View, error) {
 	if p.LegacyID != "" {
 		ids = append(ids, p.LegacyID)
 	}
-	replies := reach.Ask(len(ids), func(i int) (storage.Item, error) { return p.Table.Get(ctx, ids[i]) }, nil)
+	replies := reach.All(len(ids), func(i int) (storage.Item, error) { return p.Table.Get(ctx, ids[i]) })
 	v := &View{Place: p}
 	for i, item := range []*Item{&v.Main, &v.Legacy}[:len(ids)] {
 		if replies[i].Err != nil {
@@ -103,6 +100,12 @@ func (v *View) Ruling() (Item, string) {
 	return v.Main, v.ID
 }
 
+// Facts returns what a message may say of the item that counts.
+func (v *View) Facts() problem.Digest {
+	item, id := v.Ruling()
+	return problem.Digest{Table: v.Table.Name(), ID: id, MD5: item.MD5, Open: item.Open(), Serial: item.Serial, Stock: item.Format == 0}
+}
+
 // Accepts reports whether doc, which is nil for no object, may be current.
 func (v *View) Accepts(doc *stamp.Document) bool {
 	item, _ := v.Ruling()
@@ -128,7 +131,7 @@ func (v *View) Settled(doc *stamp.Document) bool {
 }
 
 // Open announces that writer is about to replace current, or that current is
-// about to be deleted if writer is empty. It gives ErrMoved if the table has
+// about to be deleted if writer is empty. It gives problem.ErrDigestMoved if the table has
 // ceased to accept current. force overrules the item that was read, but no later one.
 func (v *View) Open(ctx context.Context, current *stamp.Document, writer string, force bool) error {
 	if v.unread {
@@ -144,7 +147,7 @@ func (v *View) Open(ctx context.Context, current *stamp.Document, writer string,
 		overruled := force && (backlog || ruling.fingerprint() == read.fingerprint())
 		removed := current != nil && read.Exists() && !ruling.Exists()
 		if removed || (!overruled && !ruling.Accepts(current)) {
-			return ErrMoved
+			return problem.ErrDigestMoved
 		}
 		if v.Main.Generation < v.Floor && !ruling.Accepts(current) {
 			ruling = Item{} // another region's table has moved on from what this one names
@@ -220,7 +223,7 @@ func (v *View) drop(ctx context.Context, id string, item *Item) error {
 func (v *View) retrying(ctx context.Context, step func() error) error {
 	for attempt := 1; ; attempt++ {
 		if v.Main.Newer() || v.Legacy.Newer() {
-			return fmt.Errorf("item %q in table %q was written by a newer release of s3ha; upgrade to write this state", v.ID, v.Table.Name())
+			return problem.NewerDigest(v.Table.Name(), v.ID)
 		}
 		err := step()
 		if !errors.Is(err, storage.ErrConflict) || attempt == attempts {

@@ -19,6 +19,8 @@ const (
 	retriesPerTTL  = 12
 	// A renewal may take until the next is due, but is given at least minRenewalTimeout.
 	minRenewalTimeout = 3 * time.Second
+	// Even an overdue renewal waits this long, so that other requests get their turn at the slots.
+	minRenewalPause = time.Millisecond
 )
 
 // renewals keeps a lock's lease alive. It owns one goroutine for each stage.
@@ -85,7 +87,7 @@ func (r *renewals) keepRenewing(stage *stageClient, next renewal) {
 		if renewed := stage.renewed.Load(); renewed != nil && !next.isRetry {
 			wait = r.interval() - time.Since(*renewed)
 		}
-		if reach.Sleep(r.stopped, wait) != nil {
+		if reach.Sleep(r.stopped, max(wait, minRenewalPause)) != nil {
 			return
 		}
 		accepted := r.renew(stage, next)

@@ -25,8 +25,8 @@ func (h *Health) Down() bool { return h.down.Load() }
 // Observe takes note of how a request ended. Any answer, a refusal too, is a
 // sign of life; a request that its caller gave up on says nothing.
 func (h *Health) Observe(err error) {
-	if unreachable := errors.Is(err, storage.ErrUnreachable); unreachable || !Cancelled(err) {
-		h.down.Store(unreachable)
+	if Unreachable(err) || !Cancelled(err) {
+		h.down.Store(Unreachable(err))
 	}
 }
 
@@ -34,6 +34,12 @@ func (h *Health) Observe(err error) {
 func Cancelled(err error) bool {
 	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
+
+// Unreachable reports whether err is an outage.
+func Unreachable(err error) bool { return errors.Is(err, storage.ErrUnreachable) }
+
+// Refused reports whether err is a failure that waiting will not cure.
+func Refused(err error) bool { return err != nil && !Unreachable(err) && !Cancelled(err) }
 
 // Reply is one target's answer.
 type Reply[T any] struct {

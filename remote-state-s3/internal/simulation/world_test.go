@@ -7,11 +7,11 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -176,7 +176,7 @@ func (w *world) recover() error {
 		}
 	}
 	err := w.calmly("last", layout, locking(false, catchUp))
-	if w.failover && err != nil && strings.Contains(err.Error(), "has forked") {
+	if w.failover && errors.Is(err, problem.Forked) {
 		w.count(forks)
 		err = w.calmly("repair", layout, repair([]string{"A", "B"}[w.rand.IntN(2)]))
 	}

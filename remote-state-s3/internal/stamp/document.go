@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
 
 const opening = "{\n  \"s3ha\": "
@@ -172,4 +174,34 @@ func (d *Document) Deleted() bool {
 // By reports whether the given writer stored d. It accepts a nil document.
 func (d *Document) By(writer string) bool {
 	return d != nil && d.Stamp != nil && d.Stamp.Writer == writer
+}
+
+// Live returns d, or nil if it is a tombstone. It accepts a nil document.
+func (d *Document) Live() *Document {
+	if d.Deleted() {
+		return nil
+	}
+	return d
+}
+
+// Usable reports whether d is a state that can be read. It accepts a nil document.
+func (d *Document) Usable() bool { return d.Live() != nil && d.Flaw == nil }
+
+// Record returns the record of the run that wrote d, which is clean if d has no stamp.
+func (d *Document) Record() statemgr.Record {
+	if d.Stamp == nil {
+		return statemgr.Record{}
+	}
+	return d.Stamp.Record
+}
+
+// Identical reports whether two documents are the same write, or both nil.
+func Identical(a, b *Document) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	if a.Stamp == nil || b.Stamp == nil {
+		return a.Stamp == b.Stamp && a.MD5() == b.MD5()
+	}
+	return a.Sum == b.Sum && a.Stamp.Writer == b.Stamp.Writer && a.Stamp.Seq == b.Stamp.Seq
 }

@@ -46,7 +46,7 @@ func ReadHead(content []byte) (Head, error) {
 		if err != nil {
 			return Head{}, ErrNotState
 		}
-		field, _ := name.(string) // a key is always a string
+		field, _ := name.(string)       // a key is always a string
 		switch strings.ToLower(field) { // Terraform ignores their case
 		case "version":
 			err = dec.Decode(&version)

@@ -1,4 +1,4 @@
-package remotestate
+package replica
 
 import (
 	"sync"
@@ -6,9 +6,8 @@ import (
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 )
 
-// Memory is what a process has learnt about its regions, and what it has told
-// the user. One command opens a backend several times, and should neither wait
-// for a dead region nor report it more than once. The zero Memory is ready.
+// Memory is what a process has learnt about its regions, and which warnings it
+// has given. The zero Memory is ready.
 type Memory struct {
 	mu     sync.Mutex
 	health map[string]*reach.Health
@@ -37,11 +36,4 @@ func (m *Memory) first(topic string) bool {
 	known := m.told[topic]
 	m.told[topic] = true
 	return !known
-}
-
-// warn gives one warning for each summary and subject.
-func (s *cluster) warn(subject, summary, detail string) {
-	if s.opts.Memory.first(summary + "\n" + subject) {
-		s.opts.Warn(summary, detail)
-	}
 }

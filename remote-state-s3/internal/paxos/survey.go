@@ -1,0 +1,147 @@
+package paxos
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/consensus"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/replica"
+)
+
+// A reader without the lock waits this long for a write in progress to reach its quorum.
+const (
+	maxAgreementWait    = time.Second
+	firstAgreementPause = 25 * time.Millisecond
+)
+
+// survey is what the buckets held, and what that proves.
+type survey struct {
+	copies replica.Copies
+	consensus.Verdict
+}
+
+func (e *Engine) surveyOf(replies []reach.Reply[replica.Copy]) *survey {
+	return judge(e.set.CopiesOf(replies))
+}
+
+func judge(copies replica.Copies) *survey {
+	var answers []consensus.Copy
+	for _, c := range copies {
+		answers = append(answers, consensus.Copy{Bucket: c.Bucket.Name, Answered: c.Err == nil, Doc: c.Doc})
+	}
+	return &survey{copies, consensus.Judge(answers)}
+}
+
+func (s *survey) primary() replica.Copy { return s.copies[0] }
+
+// winner returns the copy that holds the newest version. If there is none, it
+// is the primary's, with no document.
+func (s *survey) winner() replica.Copy {
+	c := s.copies[max(s.From, 0)]
+	c.Doc = s.Winner
+	return c
+}
+
+// complete reports whether every bucket answered.
+func (s *survey) complete() bool { return !slices.Contains(s.Standings, "") }
+
+// living reports whether any bucket holds a state that is not deleted.
+func (s *survey) living() bool { return s.copies.FirstLive() >= 0 }
+
+// quickSurvey returns once a majority agrees. The remaining bucket could only
+// show a fork, or a write that is not committed.
+func (e *Engine) quickSurvey(ctx context.Context) *survey {
+	return e.survey(ctx, func(s *survey) bool {
+		return e.set.Group.ByMajority() && s.Verified && s.Agreed && s.Winner.Replication() != nil && s.Change == consensus.Same
+	})
+}
+
+// thoroughSurvey waits for every bucket that is up.
+func (e *Engine) thoroughSurvey(ctx context.Context) *survey {
+	return e.survey(ctx, func(*survey) bool { return false })
+}
+
+// completeSurvey waits for every bucket, even one that is known to be out.
+func (e *Engine) completeSurvey(ctx context.Context) *survey {
+	return e.surveyOf(reach.All(len(e.set.Buckets), func(i int) (replica.Copy, error) { return e.key.Fetch(ctx, e.set.Buckets[i]) }))
+}
+
+// survey asks every bucket. settled says whether answers will do while a bucket
+// that is up has yet to give its own.
+func (e *Engine) survey(ctx context.Context, settled func(*survey) bool) *survey {
+	fetch := func(b *replica.Bucket) (replica.Copy, error) { return e.key.Fetch(ctx, b) }
+	suffice := func(replies []reach.Reply[replica.Copy]) bool {
+		s := e.surveyOf(replies)
+		if reach.Heard(replies, e.set.Down) {
+			return s.Verified || (s.Winner != nil && s.Rule.Group().IsPair())
+		}
+		return settled(s)
+	}
+	// Stock writes only the primary, so that is where a fork shows. A writer wants
+	// to know of every bucket, in order to catch it up.
+	wanted := func(b *replica.Bucket) bool { return b.IsPrimary() || e.lock.Held() }
+
+	copies := e.set.CopiesOf(replica.Gather(e.set, fetch, suffice, wanted))
+	if errors.Is(copies[0].Err, reach.ErrPending) {
+		e.set.ReportOutage(e.set.Primary(), copies[0].Err)
+	}
+	copies.ShareContent()
+	return judge(copies)
+}
+
+// agreedSurvey looks again where a write in progress could explain what it saw.
+func (e *Engine) agreedSurvey(ctx context.Context) (*survey, error) {
+	s := e.quickSurvey(ctx)
+	if s.Forked() {
+		s = e.thoroughSurvey(ctx)
+	}
+	if e.lock.Held() {
+		return s, nil // no other run is at work
+	}
+	deadline := time.Now().Add(min(e.set.Config.ConsistencyTimeout, maxAgreementWait))
+	for pause := firstAgreementPause; s.Verified && !s.Forked() && !e.committed(s) && time.Now().Before(deadline); pause *= 2 {
+		if err := reach.Sleep(ctx, min(pause, time.Until(deadline))); err != nil {
+			return nil, err
+		}
+		s = e.quickSurvey(ctx)
+	}
+	return s, nil
+}
+
+// committed reports whether no later read can return an older version than the winner.
+func (e *Engine) committed(s *survey) bool {
+	switch {
+	case s.Agreed:
+		return true
+	case s.Winner.Deleted() && s.complete() && !s.living():
+		return true // the other tombstones are already removed
+	}
+	// After a failover only the replica of two has the winner. Readers wait for both
+	// buckets, so they all see it. A run under the lock must bring it home first.
+	primary := s.primary().Doc.Replication()
+	return e.set.Group.IsPair() && primary != nil && primary.Accepted.Epoch < s.Epoch && !e.lock.Held()
+}
+
+// failingOver reports whether the replica of two decides alone.
+func (e *Engine) failingOver(s *survey) bool {
+	return e.set.Group.IsPair() && e.set.Standby != nil && reach.Unreachable(s.primary().Err) && s.copies[1].Err == nil
+}
+
+// checkRefusals fails for a refusal from a bucket that the state has never been
+// kept in, or that no quorum can do without. That is a mistake in the
+// configuration, where any other refusal is only a bucket less.
+func (e *Engine) checkRefusals(s *survey) error {
+	for _, c := range s.copies {
+		if c.Err == nil || reach.Unreachable(c.Err) {
+			continue
+		}
+		if r := s.Winner.Replication(); r == nil || !slices.Contains(r.Buckets, c.Bucket.Name) || !s.Verified {
+			return c.Err
+		}
+	}
+	e.key.ReportRefusals(s.copies)
+	return nil
+}

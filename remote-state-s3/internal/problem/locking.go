@@ -1,0 +1,55 @@
+package problem
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform/s3ha/internal/text"
+)
+
+// WatchingLease is a line of progress.
+func (s State) WatchingLease(who, id string, atMost time.Duration) string {
+	return fmt.Sprintf("State %q is locked by %s (ID %s). Waiting up to %s to see whether its lease is renewed or expires...",
+		s.Key, who, id, atMost.Round(time.Second))
+}
+
+// PartOfLockRefused warns of a slot that the run can do without.
+func PartOfLockRefused(slot string, cause error) *Problem {
+	return newf(LockRefused, "%v\n\nThis is not an outage, and will not pass by itself. The run goes on without the %s.",
+		cause, slot).warning("Part of the lock was refused", slot)
+}
+
+// AlreadyLocked is for a second Lock by the holder.
+func (s State) AlreadyLocked(id string) *Problem {
+	return newf(LockHeld, "this run already holds the lock of state %q, with ID %q", s.Key, id)
+}
+
+// NothingToUnlock is for a force-unlock with no kind of lock configured.
+func (s State) NothingToUnlock() *Problem {
+	return newf(LockNotConfigured, "state %q has no lock to remove, because neither use_lockfile nor dynamodb_table is set", s.Key)
+}
+
+// NotReleased is for a release that failed.
+func (s State) NotReleased(id string, cause error) *Problem {
+	remedy := "If it does, remove it with"
+	if s.Store.LockTTL > 0 {
+		remedy = fmt.Sprintf("Its lease runs out within %s, and the next run then takes it over. To remove it sooner", s.Store.LockTTL)
+	}
+	return newf(LockRemains, "%w\nThe lock may remain. %s: terraform force-unlock %s", cause, remedy, text.Word(id))
+}
+
+// NotLocked adds what to do next to an error from package lock, if there is advice for it.
+func (s State) NotLocked(cause error) error {
+	switch {
+	case errors.Is(cause, ErrLockReplicated):
+		return newf(MixedReplication, "%w\n%s", cause, useServiceCopies)
+	case errors.Is(cause, ErrNoConditions) && s.Store.LockTTL > 0:
+		return newf(NoConditionalWrites, "%w\n%s", cause, s.Store.needsConditions())
+	case errors.Is(cause, ErrNoConditions):
+		return newf(NoConditionalWrites, "%w\nRemove use_lockfile, and lock with dynamodb_table", cause)
+	case unreachable(cause) && !s.Store.group().Alone():
+		return newf(LockUnavailable, "state %q could not be locked:\n%w\n%s", s.Key, cause, s.Store.duringOutage())
+	}
+	return cause
+}

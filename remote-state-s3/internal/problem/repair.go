@@ -1,0 +1,109 @@
+package problem
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/terraform/s3ha/internal/text"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
+	"github.com/hashicorp/terraform/s3ha/statemgr"
+)
+
+// UnknownKeep is for a -keep that names no configured bucket.
+func (s Store) UnknownKeep(bucket string) *Problem {
+	return newf(UnknownBucket, "-keep names bucket %q, which is not one of this configuration's buckets %q. Nothing was changed",
+		bucket, s.Buckets)
+}
+
+// NothingToKeep is for a -keep that names a bucket with no usable state.
+func (s State) NothingToKeep(c Copy) *Problem {
+	return newf(NothingToKeep, "bucket %q holds %s under the key %q, so there is nothing to keep. Nothing was changed.\n%s",
+		c.Bucket, describe(c.Doc), s.Key, wayBack)
+}
+
+// NoQuorumOfOldList is for a new list of buckets that has too few of the stored one.
+func (s State) NoQuorumOfOldList(stored []string, holder string) *Problem {
+	return newf(ListDiffers, "state %q is replicated to the buckets %q, and too few of them are in this configuration "+
+		"to show which version is current. Nothing was changed.\nChange one bucket at a time, or accept what one bucket holds with: %s",
+		s.Key, stored, keepCommand(holder))
+}
+
+// ListNeedsEveryBucket is for a change of the list during an outage.
+func (s State) ListNeedsEveryBucket(failures error) *Problem {
+	return newf(TooFewBuckets, "%w: every bucket must answer before state %q adopts a changed list:\n%w", ErrNoQuorum, s.Key, failures)
+}
+
+// HomeFailed is for a repair that cannot read the bucket that it would write.
+func (s State) HomeFailed(cause error) *Problem {
+	return newf(BucketUnreachable, "%w\n%s", cause, s.Store.duringOutage())
+}
+
+// A step is one line of a repair's plan.
+
+// StepsToClear lists what is forgotten with a record.
+func StepsToClear(record statemgr.Record) (steps []string) {
+	if record.Open {
+		steps = append(steps, "Mark the interrupted run as finished.")
+	}
+	for _, op := range record.Doubtful() {
+		steps = append(steps, fmt.Sprintf("Forget the interrupted %s of %s.", text.Plain(string(op.Action)), text.Plain(op.Address)))
+	}
+	if record.Omitted > 0 {
+		steps = append(steps, fmt.Sprintf("Forget %d more interrupted operations, whose addresses are not on record.", record.Omitted))
+	}
+	return steps
+}
+
+// StepRetireDigest ends a roll-out of lock_id_prefix.
+func StepRetireDigest(id string) string {
+	return fmt.Sprintf("Remove the bucket-named digest %q. "+
+		"Pipelines without lock_id_prefix will no longer be locked out, so all of them must have it.", id)
+}
+
+// StepStopReplicating goes back to one bucket.
+func StepStopReplicating(stored []string) string {
+	return fmt.Sprintf("Stop replicating to %q. The copies in the other buckets stay, and are no longer kept up.", stored)
+}
+
+// StepCopy brings a standby's state to the bucket that runs write.
+func StepCopy(from, to Copy) string {
+	return fmt.Sprintf("Copy %s from bucket %q to %q, which holds %s.", describe(from.Doc), from.Bucket, to.Bucket, describe(to.Doc))
+}
+
+// StepsToMoveDigest sets a digest that says which state is current.
+func StepsToMoveDigest(d Digest, kept *stamp.Document) []string {
+	steps := []string{fmt.Sprintf("Set the digest %q, which names %s, to %s.", d.ID, d.names(), describe(kept))}
+	if d.Serial > kept.Serial {
+		steps = append(steps, fmt.Sprintf("Accept the loss of everything after serial %d, up to serial %d.", kept.Serial, d.Serial))
+	}
+	return steps
+}
+
+// StepSetDigest sets a digest that only other programs go by.
+func StepSetDigest(id string, kept *stamp.Document) string {
+	return fmt.Sprintf("Set the digest %q to %s.", id, describe(kept))
+}
+
+// StepRemoveDigest forgets a state that is gone.
+func StepRemoveDigest(d Digest) string {
+	return fmt.Sprintf("Remove the digest %q, which names %s. There is no state, so the next apply creates everything anew.", d.ID, d.names())
+}
+
+// StepKeep overrules the other buckets.
+func StepKeep(kept Copy) string {
+	return fmt.Sprintf("Keep %s from bucket %q.", describe(kept.Doc), kept.Bucket)
+}
+
+// StepAdoptList moves to the configured buckets.
+func (s Store) StepAdoptList(stored []string) string {
+	return fmt.Sprintf("Adopt the bucket list %q in place of %q.", s.Buckets, stored)
+}
+
+// StepSetAside replaces a version that the kept one does not descend from.
+func StepSetAside(a Aside) string {
+	return fmt.Sprintf("Copy %s in bucket %q aside to %q, and replace it. %s", describe(a.Doc), a.Bucket, a.Key, a.atStake())
+}
+
+// StepCatchUp replaces a version that it does descend from.
+func StepCatchUp(c Copy, kept *stamp.Document) string {
+	return fmt.Sprintf("Bring bucket %q, which holds %s, up to date with %s.", c.Bucket, describe(c.Doc), describe(kept))
+}

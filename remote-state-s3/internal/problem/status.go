@@ -1,0 +1,124 @@
+package problem
+
+import (
+	"errors"
+	"time"
+
+	"github.com/hashicorp/terraform/s3ha/internal/text"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
+)
+
+// A finding is one line of a status. It is a whole sentence, and says what to do.
+
+// failedWords ends a sentence. An outage has many symptoms, which would bury the rest.
+func failedWords(err error) string {
+	if unreachable(err) {
+		return "is unreachable."
+	}
+	return "could not be read: " + text.Plain(err.Error())
+}
+
+// FoundBucketFailing is for a bucket that gave an error.
+func FoundBucketFailing(c Copy) *Problem {
+	code := BucketRefused
+	if unreachable(c.Err) {
+		code = BucketUnreachable
+	}
+	return newf(code, "Bucket %q in %s %s", c.Bucket, c.Region, failedWords(c.Err))
+}
+
+// FoundTableFailing is for a table that gave an error.
+func FoundTableFailing(table, region string, cause error) *Problem {
+	code := TableRefused
+	if unreachable(cause) {
+		code = TableUnreachable
+	}
+	return newf(code, "Table %q in %s %s", table, region, failedWords(cause))
+}
+
+// FoundFlaw is for an object that is no usable state.
+func FoundFlaw(c Copy) *Problem {
+	const format = "The object in bucket %q cannot be used: %v. %s."
+	if errors.Is(c.Doc.Flaw, stamp.ErrEncrypted) {
+		return newf(StateEncrypted, format, c.Bucket, c.Doc.Flaw, decryptFirst)
+	}
+	return newf(StateUnreadable, format, c.Bucket, c.Doc.Flaw, "See `terraform state history`")
+}
+
+// FoundUndecodable is for a state that only Terraform can tell is damaged.
+func FoundUndecodable(cause error) *Problem {
+	return newf(StateUnreadable, "The current state cannot be decoded: %v\nIf it is damaged, see `terraform state history`.", cause)
+}
+
+// FoundDeleted is for a delete marker on the default workspace.
+func FoundDeleted() *Problem {
+	return newf(StateDeleted, "The state was deleted. See `terraform state history`.")
+}
+
+// FoundStandbyBehind is for a bucket that S3 replication has yet to catch up.
+func FoundStandbyBehind(bucket string, held, current *stamp.Document) *Problem {
+	return newf(BucketBehind, "Bucket %q holds %s, and the current state is %s. If S3 replication does not catch it up, check its rules.",
+		bucket, describe(held), describe(current))
+}
+
+// FoundReplicaBehind is for a bucket that client replication has yet to catch up.
+func FoundReplicaBehind(bucket string) *Problem {
+	return newf(BucketBehind, "Bucket %q lacks the current state. The next apply catches it up, and so does: terraform state repair", bucket)
+}
+
+// FoundFork is for buckets that hold different histories.
+func FoundFork() *Problem {
+	return newf(Forked, "The state has forked. Choose the bucket to keep, and run: terraform state repair -keep=BUCKET")
+}
+
+// FoundTooFew is for answers that prove nothing.
+func FoundTooFew() *Problem {
+	return newf(TooFewBuckets, "Too few buckets answered to tell which state is current.")
+}
+
+// FoundMismatch is for a digest that does not accept the state.
+func FoundMismatch(d Digest, region string) *Problem {
+	return newf(DigestMismatch, "LockID %q in %s names %s, which does not match the state. If that lasts, run: terraform state repair",
+		d.ID, region, d.names())
+}
+
+// FoundDigestOpen is for an open digest beside a finished run.
+func FoundDigestOpen() *Problem {
+	return newf(DigestOpen, "The digest was left open. The next apply closes it, and so does: terraform state repair")
+}
+
+// FoundLockFailing is for a slot that could not be read.
+func FoundLockFailing(slot string, cause error) *Problem {
+	return newf(LockUnreadable, "The %s %s", slot, failedWords(cause))
+}
+
+// FoundLeftoverLock is for a lease in fewer slots than a quorum.
+func FoundLeftoverLock(slot string) *Problem {
+	return newf(LockLeftover, "The %s is a leftover, and blocks nothing. The next run that takes the lock removes it.", slot)
+}
+
+// FoundLease is for a lock that expires.
+func FoundLease(who string, ttl time.Duration) *Problem {
+	return newf(LockHeld, "The state is locked by %s. If that run is dead, the next one takes over once its lease of %s has run out.", who, ttl)
+}
+
+// FoundLock is for a lock that does not.
+func FoundLock(id string) *Problem {
+	return newf(LockHeld, "The state is locked, with no lease. If its holder is dead, run: terraform force-unlock %s", text.Word(id))
+}
+
+// FoundRunMaybeAtWork is for an unfinished run beside a lock.
+func FoundRunMaybeAtWork() *Problem {
+	return newf(RunUnfinished, "The last run has not finished: it is still at work, or was interrupted.")
+}
+
+// FoundRunUnfinished is for an unfinished run with no lock.
+func FoundRunUnfinished() *Problem {
+	return newf(RunUnfinished, "The last run did not finish. Apply again, or run: terraform state repair")
+}
+
+// FoundInterrupted is for operations whose outcome is unknown.
+func FoundInterrupted(count int) *Problem {
+	return newf(OperationsInterrupted, "Interrupted operations are on record (%d). "+
+		"Import what they created, or check that they created nothing and run: terraform state repair", count)
+}

@@ -43,7 +43,7 @@ func (s *State) Status(ctx context.Context) (*Status, error) {
 		st.addDigest(d, s.key.Digest(d.Bucket))
 	}
 	st.add(judged.Finding)
-	if judged.Current.Doc.Live() == nil && s.wasDeleted(judged.Copies[0]) {
+	if judged.Current.Doc == nil && judged.Finding == nil && s.wasDeleted(judged.Copies[0]) {
 		st.add(problem.FoundDeleted())
 	}
 	for _, l := range locks {

@@ -48,9 +48,9 @@ type State struct {
 	engine engine.Engine
 	hold   *hold
 
-	// session is nil until a read succeeds, and base is the copy which that read took.
+	// session is nil until a read succeeds, and judged is what that read showed.
 	session engine.Session
-	base    replica.Copy
+	judged  *engine.Judgement
 	// fenced: the session has written.
 	fenced bool
 }
@@ -95,7 +95,7 @@ func (s *State) Read(ctx context.Context) (*Version, error) {
 	version := s.version(judged.Current)
 	version.Unverified = len(start.Doubts) > 0
 	version.Stale = version.Stale || (version.Content != nil && start.Stale)
-	return s.adopt(ctx, start.Session, judged.Current, version)
+	return s.adopt(ctx, start.Session, judged, version)
 }
 
 // Salvage is Read for a state that may be junk, deleted, forked or at odds with
@@ -112,15 +112,15 @@ func (s *State) Salvage(ctx context.Context) (*Version, error) {
 	judged := seen.Judgement()
 	version := s.version(judged.Current)
 	version.Serial = judged.HighestSerial
-	return s.adopt(ctx, session, judged.Current, version)
+	return s.adopt(ctx, session, judged, version)
 }
 
 // adopt lets writes go through session, if the lock is sound.
-func (s *State) adopt(ctx context.Context, session engine.Session, base replica.Copy, version *Version) (*Version, error) {
+func (s *State) adopt(ctx context.Context, session engine.Session, judged *engine.Judgement, version *Version) (*Version, error) {
 	if err := s.lockVerified(ctx); err != nil {
 		return nil, err
 	}
-	s.session, s.base = session, base
+	s.session, s.judged = session, judged
 	return version, nil
 }
 
@@ -159,7 +159,7 @@ func (s *State) Overwrite(ctx context.Context, content []byte, run statemgr.Reco
 // That is copied aside first, since the bucket may keep no versions.
 func (s *State) ReplaceJunk(ctx context.Context, content []byte, run statemgr.Record) error {
 	return s.write(ctx, content, func(doc *stamp.Document) error {
-		if err := s.key.SetJunkAside(ctx, s.base, doc); err != nil {
+		if err := s.key.SetJunkAside(ctx, s.judged.Replaced, doc); err != nil {
 			return err
 		}
 		return s.session.Overwrite(ctx, doc, run)

@@ -65,6 +65,9 @@ type Judgement struct {
 	// Current is the copy that counts. Its Doc is nil if there is no state, and may
 	// be a tombstone or have a flaw.
 	Current replica.Copy
+	// Replaced is the copy that a write would take the place of. It differs from
+	// Current where S3 replication has yet to bring that to the bucket that runs write.
+	Replaced replica.Copy
 	// Obstacle says why Current must not be read as the state, if so.
 	Obstacle error
 	// HighestSerial is the highest in any copy or digest.

@@ -50,7 +50,8 @@ func newAcceptor(key *replica.Key, b ballot, surveyed replica.Copy) *acceptor {
 }
 
 // promise has the bucket refuse all earlier terms from now on. It leaves the
-// version that the bucket has accepted as it is. An empty bucket gets base.
+// version that the bucket has accepted as it is. Only a bucket with no
+// version of this state's origin gets base, since a promise needs an object to be in.
 func (a *acceptor) promise(ctx context.Context, r request, base *stamp.Document, run statemgr.Record) error {
 	return a.update(ctx, r, func(held *stamp.Document) (*stamp.Document, error) {
 		if !consensus.MayClaim(held, a.ballot.origin, a.ballot.number) && !held.By(a.ballot.writer) {

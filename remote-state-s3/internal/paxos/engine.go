@@ -5,6 +5,10 @@
 // quorum accept them. A bucket runs no code, so the writer applies the
 // acceptor's rules itself, and a conditional write makes each step atomic.
 //
+// Stock Terraform, the unpatched program, knows nothing of this. It reads only the
+// primary, and checks it against a digest in a DynamoDB table. So the digest is
+// kept up for its sake, and what it writes shows as a fork.
+//
 // The rules are pure functions in package consensus. This package does their
 // I/O, and docs/replication.md says why the whole is safe.
 //

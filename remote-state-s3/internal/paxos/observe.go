@@ -69,7 +69,13 @@ func (e *Engine) Observe(ctx context.Context, purpose engine.Purpose) (engine.Ob
 // Judgement implements engine.Observation.
 func (o *observation) Judgement() *engine.Judgement {
 	s := o.survey
-	j := &engine.Judgement{Copies: s.copies, Current: s.winner(), Obstacle: o.obstacle(), HighestSerial: s.copies.HighestSerial()}
+	j := &engine.Judgement{
+		Copies:        s.copies,
+		Current:       s.winner(),
+		Replaced:      s.winner(),
+		Obstacle:      o.obstacle(),
+		HighestSerial: s.copies.HighestSerial(),
+	}
 	for i, standing := range s.Standings {
 		j.Buckets = append(j.Buckets, engine.BucketJudgement{Standing: standing, Finding: o.bucketFinding(s.copies[i], standing)})
 	}

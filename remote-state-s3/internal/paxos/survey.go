@@ -76,6 +76,7 @@ func (e *Engine) survey(ctx context.Context, settled func(*survey) bool) *survey
 	suffice := func(replies []reach.Reply[replica.Copy]) bool {
 		s := e.surveyOf(replies)
 		if reach.Heard(replies, e.set.Down) {
+			// The replica of two can serve a read alone, though with a doubt.
 			return s.Verified || (s.Winner != nil && s.Rule.Group().IsPair())
 		}
 		return settled(s)

@@ -14,9 +14,11 @@ import (
 
 // ballot names a term to the acceptors. It does not change.
 type ballot struct {
-	// number is higher than every promise that the survey saw.
+	// number is the term's number, higher than every promise that the survey saw. A
+	// stamp has it as Promised, and as the Term of each version that the term writes.
 	number uint64
-	// writer is a nonce for this term. origin is that of the state's first term.
+	// writer is a nonce for this term. origin is that of the state's first term: it
+	// keeps the numbers of a state that was deleted apart from its successor's.
 	writer, origin string
 }
 
@@ -38,7 +40,9 @@ type term struct {
 
 	// adoptLater: the configured list follows once the change in progress is committed.
 	adoptLater bool
-	// repairing: the operator has asked to adopt the configuration as it is.
+	// repairing: the operator has asked to adopt the configuration as it is. The term
+	// may then write under another list of buckets, over objects that S3 replication
+	// brought, and with the primary out where there is no state.
 	repairing bool
 	// claimed: no earlier term can commit any more.
 	claimed bool

@@ -118,6 +118,7 @@ func (o *observation) Judgement() *engine.Judgement {
 	j := &engine.Judgement{
 		Copies:        o.look.copies,
 		Current:       o.current,
+		Replaced:      o.home(),
 		Obstacle:      cmp.Or(key.Usable(o.home()), o.mismatch, o.missing, key.Usable(o.current)),
 		HighestSerial: o.look.copies.HighestSerial(),
 	}

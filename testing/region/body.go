@@ -39,13 +39,14 @@ func (x *exchange) receive() (Error, error) {
 	if x.r.ContentLength > maxPutSize {
 		return badRequest("EntityTooLarge", "Your proposed upload exceeds the maximum allowed size"), nil
 	}
+	upload := x.slowUpload()
 	var body []byte
 	var err error
 	if x.r.ContentLength >= 0 {
 		body = make([]byte, x.r.ContentLength)
-		_, err = io.ReadFull(x.r.Body, body)
+		_, err = io.ReadFull(upload, body)
 	} else {
-		body, err = io.ReadAll(io.LimitReader(x.r.Body, maxPutSize))
+		body, err = io.ReadAll(io.LimitReader(upload, maxPutSize))
 	}
 	if err != nil {
 		return Error{}, err

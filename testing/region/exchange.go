@@ -81,7 +81,7 @@ func (x *exchange) run() (reply, bool) {
 		rep.header.Set("Connection", "close")
 		return rep, true
 	}
-	if len(x.faults) > 0 {
+	if x.first(Action.stopsUpload) != nil {
 		n, _ := io.CopyN(io.Discard, x.r.Body, x.r.ContentLength/2) // the reset follows either way
 		x.req.BodySize = max(x.req.BodySize, int(n))
 		return reply{}, false
@@ -94,7 +94,7 @@ func (x *exchange) run() (reply, bool) {
 		return x.suffer(o)
 	}
 	x.cloud.update(x.record)
-	x.faults = x.cloud.strike(x.req, false)
+	x.faults = append(x.faults, x.cloud.strike(x.req, false)...)
 	act := x.refuse(malformed)
 	if malformed == (Error{}) {
 		act = x.prepare()
@@ -154,6 +154,9 @@ func (x *exchange) prepare() commit {
 
 func (x *exchange) beforeCommit() bool {
 	for _, f := range x.faults {
+		f.beginBlip()
+	}
+	for _, f := range x.faults {
 		if !x.sleep(f.rule.Action.Delay) {
 			return false
 		}
@@ -212,6 +215,9 @@ func (x *exchange) send(rep reply) bool {
 	x.w.WriteHeader(rep.status)
 	if x.r.Method == http.MethodHead {
 		return x.write(nil)
+	}
+	if f := x.first(func(a Action) bool { return a.DownloadRate > 0 }); f != nil {
+		return x.trickle(rep.body, &f.download)
 	}
 	if x.first(func(a Action) bool { return a.Midway != nil || a.CutDownload }) == nil {
 		return x.write(rep.body)

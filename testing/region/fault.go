@@ -25,6 +25,8 @@ type Rule struct {
 type Action struct {
 	CutUpload  bool          // reset the connection halfway through the request's body; Match.Func sees no S3 body
 	FailUpload Error         // answer with this error before reading an S3 body, and close the connection
+	UploadRate int           // bytes a second for S3 bodies, shared by all requests that the rule hits; Match.Func sees no S3 body
+	Blip       Blip          // an outage begins
 	Delay      time.Duration // added latency
 	Before     func(Request) // runs before the commit, and may block
 	Hold       bool          // wait for Fault.Release, then go on, even if the client gave up or died
@@ -35,18 +37,21 @@ type Action struct {
 
 	// Here the service commits, reads or refuses.
 
-	After       func(Request) // runs before the reply, and may block; Status and Code are the service's verdict
-	HoldReply   bool          // wait for Fault.Release before replying
-	DropReply   bool          // reset the connection in place of replying
-	FailReply   Error         // answer with this error in place of the real reply
-	OmitHeader  string        // leave this header out of the reply
-	Declare     int64         // give a successful reply this Content-Length, and close the connection after its real body
-	Inflate     int64         // pad a 200 reply's body with spaces to this size, without holding them in memory
-	Midway      func(Request) // runs when half of the reply's body is sent, as to replace an object during a read
-	CutDownload bool          // reset the connection halfway through the reply's body
+	After        func(Request) // runs before the reply, and may block; Status and Code are the service's verdict
+	HoldReply    bool          // wait for Fault.Release before replying
+	DropReply    bool          // reset the connection in place of replying
+	FailReply    Error         // answer with this error in place of the real reply
+	OmitHeader   string        // leave this header out of the reply
+	Declare      int64         // give a successful reply this Content-Length, and close the connection after its real body
+	Inflate      int64         // pad a 200 reply's body with spaces to this size, without holding them in memory
+	DownloadRate int           // bytes a second for the replies' bodies, shared by all requests that the rule hits
+	Midway       func(Request) // runs when half of the reply's body is sent, as to replace an object during a read
+	CutDownload  bool          // reset the connection halfway through the reply's body
 }
 
 func (a Action) stopsUpload() bool { return a.CutUpload || a.FailUpload != Error{} }
+
+func (a Action) actsOnUpload() bool { return a.stopsUpload() || a.UploadRate > 0 }
 
 // Error is an AWS error, sent in the format of the request's service. The zero Error is none.
 type Error struct {
@@ -71,17 +76,24 @@ type Fault struct {
 	released chan struct{}
 	release  sync.Once
 
+	upload, download slowLink
+	blipOnce         sync.Once
+	blipping         sync.WaitGroup
+
 	seen, hits int
+	blipOver   bool
 }
 
 // Inject puts a rule in force, for requests that arrive from now on.
 func (c *Cloud) Inject(rule Rule) *Fault {
 	f := &Fault{cloud: c, rule: rule, released: make(chan struct{})}
+	f.upload = slowLink{fault: f, rate: rule.Action.UploadRate}
+	f.download = slowLink{fault: f, rate: rule.Action.DownloadRate}
 	c.update(func() { c.faults = append(c.faults, f) })
 	return f
 }
 
-// ClearFaults releases every fault. It ends no outage.
+// ClearFaults releases every fault. It ends no outage but a [Blip].
 func (c *Cloud) ClearFaults() {
 	c.mu.Lock()
 	faults := slices.Clone(c.faults)
@@ -97,6 +109,7 @@ func (f *Fault) Release() {
 	c := f.cloud
 	c.update(func() { c.faults = slices.DeleteFunc(c.faults, func(g *Fault) bool { return g == f }) })
 	f.release.Do(func() { close(f.released) })
+	f.awaitBlip()
 }
 
 // Hits returns how many requests the rule has hit.
@@ -111,14 +124,14 @@ func (f *Fault) WaitHits(ctx context.Context, n int) error {
 	return f.cloud.Wait(ctx, func() bool { return f.Hits() >= n })
 }
 
-// strike counts r against the rules and returns those that hit it. Rules that cut an upload are
+// strike counts r against the rules and returns those that hit it. Rules that act on an upload are
 // judged before the body is read, and the rest after.
-func (c *Cloud) strike(r Request, cutUpload bool) []*Fault {
+func (c *Cloud) strike(r Request, beforeBody bool) []*Fault {
 	c.mu.Lock()
 	faults := slices.Clone(c.faults)
 	c.mu.Unlock()
 	faults = slices.DeleteFunc(faults, func(f *Fault) bool {
-		return f.rule.Action.stopsUpload() != cutUpload || !f.rule.Match.matches(r)
+		return f.rule.Action.actsOnUpload() != beforeBody || !f.rule.Match.matches(r)
 	})
 	if len(faults) == 0 {
 		return nil

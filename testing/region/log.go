@@ -49,7 +49,7 @@ type Request struct {
 	Served bool   // the service has acted on it (committed, read or refused), whatever became of the reply
 	Status int    // of the reply; 0 while there is none, and for good if it was dropped
 	Code   string // the error code of the reply, if any
-	Sent   int64  // how much of an inflated reply the connection took, once Done
+	Sent   int64  // how much of an inflated or trickled reply the connection took, once Done
 	Done   bool   // answered, dropped or abandoned: nothing more will happen
 }
 

@@ -26,6 +26,8 @@ var actions = map[string]func(*session, []string){
 	"sigint":  (*session).sigint,
 	"sigterm": (*session).sigterm,
 	"sigkill": (*session).sigkill,
+	"sigstop": (*session).sigstop,
+	"sigcont": (*session).sigcont,
 
 	"trap":    (*session).trap,
 	"release": (*session).release,
@@ -71,6 +73,7 @@ var checks = map[string]func(*session, []string) error{
 	"ledger":    (*session).checkLedger,
 	"held":      (*session).held,
 	"hit":       (*session).hit,
+	"over":      (*session).over,
 	"requests":  (*session).requests,
 	"every":     (*session).every,
 	"no-writes": (*session).noWrites,

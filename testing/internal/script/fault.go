@@ -35,12 +35,18 @@ func (s *session) fault(args []string) {
 	if s.faults[name] != nil {
 		s.Fatalf("fault %q is already in force", name)
 	}
+	if blip := rule.Action.Blip; (blip.Outage == "") != (blip.For == 0) {
+		s.Fatalf("-outage and -for go together")
+	}
 	rule.Match = *m
 	s.faults[name] = s.rig.Cloud.Inject(rule)
 }
 
 func (s *session) actionFlags(flags *flag.FlagSet, a *region.Action) {
 	flags.DurationVar(&a.Delay, "delay", 0, "")
+	flags.IntVar(&a.UploadRate, "upload-rate", 0, "")
+	flags.IntVar(&a.DownloadRate, "download-rate", 0, "")
+	s.blipFlags(flags, &a.Blip)
 	flags.Int64Var(&a.Inflate, "inflate", 0, "")
 	flags.Int64Var(&a.Declare, "declare", 0, "")
 	flags.StringVar(&a.OmitHeader, "omit-header", "", "")
@@ -70,6 +76,24 @@ func (s *session) actionFlags(flags *flag.FlagSet, a *region.Action) {
 		a.Midway = func(r region.Request) { s.rig.Cloud.Bucket(r.Resource).Put(r.Key, body, nil) }
 		return nil
 	})
+}
+
+func (s *session) blipFlags(flags *flag.FlagSet, blip *region.Blip) {
+	flags.Func("outage", "", func(kind string) error {
+		blip.Outage = oneOf(s, kind, region.Refuse, region.Unavailable, region.Silent)
+		return nil
+	})
+	flags.Func("of", "", func(name string) error {
+		blip.Regions = append(blip.Regions, s.region(name))
+		return nil
+	})
+	flags.DurationVar(&blip.For, "for", 0, "")
+	flags.DurationVar(&blip.Gap, "gap", 0, "")
+}
+
+func (s *session) over(args []string) error {
+	s.want(args, "NAME")
+	return unless(s.namedFault(args[0]).BlipOver(), "the outage has not begun, or has not ended")
 }
 
 // killer looks the job up late, because a fault is injected before its job starts.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/terraform/s3ha/testing/internal/proc"
@@ -86,6 +87,16 @@ func (s *session) finish(args []string) error {
 func (s *session) sigint(args []string) {
 	s.want(args, "JOB")
 	s.Check(s.job(args[0]).Signal(os.Interrupt))
+}
+
+func (s *session) sigstop(args []string) {
+	s.want(args, "JOB")
+	s.Check(s.job(args[0]).SignalGroup(syscall.SIGSTOP))
+}
+
+func (s *session) sigcont(args []string) {
+	s.want(args, "JOB")
+	s.Check(s.job(args[0]).SignalGroup(syscall.SIGCONT))
 }
 
 func (s *session) sigkill(args []string) {

@@ -43,6 +43,8 @@ func (w *world) replicated() rig.Backend {
 	backend.Replicas = w.Sites[1:]
 	// These outages refuse at once, so only a busy machine would feel the timeout.
 	backend.Args["failover_timeout"] = `"1m"`
+	// They also last, so there is no use in waiting for them to pass.
+	backend.Args["max_retries"] = "2"
 	return backend
 }
 

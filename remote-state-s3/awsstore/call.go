@@ -17,10 +17,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go/middleware"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/internal/signing"
 )
 
-// Limits bound how long a call waits for its region.
+// Limits bound how long a call waits for its region. A store that retries by
+// itself gives each call a limit, which takes their place.
 type Limits struct {
 	// Failover is how long a region may make no progress, retries included,
 	// before it counts as unreachable. It is 0 without replicas: there is then
@@ -31,6 +33,8 @@ type Limits struct {
 const (
 	// attemptStall is how long one attempt may make no progress without replicas.
 	attemptStall = 30 * time.Second
+	// credentialsLimit is as long as the SDK lets a credential_process run.
+	credentialsLimit = time.Minute
 
 	outageBackoff      = 40 * time.Millisecond
 	maxOutageBackoff   = 5 * time.Second
@@ -52,8 +56,13 @@ type caller struct {
 	retryer     aws.Retryer
 	signing     func(*middleware.Stack) error
 	maxAttempts int
-	failover    time.Duration
-	stall       time.Duration
+	// closeIdle drops the client's idle connections, if the client can.
+	closeIdle func()
+	// failover is how long all attempts together may make no progress, or 0 if
+	// each has its own deadline.
+	failover time.Duration
+	// stall is how long one attempt may make no progress.
+	stall time.Duration
 }
 
 func newCaller(http aws.HTTPClient, credentials aws.CredentialsProvider, retryer aws.Retryer, l Limits) *caller {
@@ -63,7 +72,11 @@ func newCaller(http aws.HTTPClient, credentials aws.CredentialsProvider, retryer
 		credentials: credentials,
 		retryer:     aws.NopRetryer{},
 		maxAttempts: retryer.MaxAttempts(),
+		closeIdle:   func() {},
 		stall:       attemptStall,
+	}
+	if pool, ok := http.(interface{ CloseIdleConnections() }); ok {
+		c.closeIdle = pool.CloseIdleConnections
 	}
 	if r, ok := retryer.(aws.RetryerV2); ok {
 		c.retryer = singleAttempt{r}
@@ -75,6 +88,17 @@ func newCaller(http aws.HTTPClient, credentials aws.CredentialsProvider, retryer
 		c.failover, c.stall = l.Failover, l.Failover
 	}
 	return c
+}
+
+// within returns the caller for a call under ctx, which may carry its own limit.
+func (c *caller) within(ctx context.Context) *caller {
+	limit, ok := patience.Limit(ctx)
+	if !ok || limit <= 0 {
+		return c
+	}
+	limited := *c
+	limited.failover, limited.stall = limit, limit
+	return &limited
 }
 
 // singleAttempt turns a retryer's retries off and keeps its pacing, which is
@@ -96,6 +120,7 @@ type request func(context.Context, attempt) error
 // do repeats send until it succeeds, is refused, or the limits are spent, which
 // gives an *exhaustedError. If ctx ends first, the error is ctx.Err().
 func (c *caller) do(ctx context.Context, send request) error {
+	c = c.within(ctx)
 	var (
 		tries    tally
 		deadline time.Time
@@ -122,7 +147,7 @@ func (c *caller) do(ctx context.Context, send request) error {
 			deadline = time.Now().Add(c.stall) // the region did answer
 			continue
 		}
-		if !throttled(err) && !Unreachable(err) {
+		if !mayPass(err) {
 			return err
 		}
 
@@ -139,25 +164,33 @@ func (c *caller) do(ctx context.Context, send request) error {
 }
 
 // try makes one attempt, and cancels it at deadline. Bytes sent or received
-// postpone the deadline, so try returns the new one for the next attempt.
+// postpone the deadline, and so does the time that credentials take to arrive.
+// try returns the new deadline, for the next attempt.
 func (c *caller) try(ctx context.Context, deadline time.Time, send request) (time.Time, error) {
-	ctx, cancel := context.WithCancel(ctx)
+	began := time.Now()
+	credentials, err := c.fetchCredentials(ctx)
+	if err != nil {
+		return deadline, err
+	}
+	deadline = deadline.Add(time.Since(began))
+
+	watched, cancel := context.WithCancel(ctx)
 	defer cancel()
 	dog := startWatchdog(deadline, c.stall, cancel)
-	a := attempt{http: watchedClient{c.http, dog}, retryer: c.retryer}
-
-	var err error
-	if a.credentials, err = c.fetchCredentials(ctx); err == nil {
-		err = send(ctx, a)
+	err = send(watched, attempt{http: watchedClient{c.http, dog}, credentials: credentials, retryer: c.retryer})
+	deadline = dog.stop()
+	if err == nil || ctx.Err() != nil {
+		return deadline, err
 	}
-	if err != nil && ctx.Err() != nil {
-		stall := error(stallError{c.stall})
-		if _, ok := errors.AsType[*credentialsError](err); ok {
-			stall = &credentialsError{stall}
-		}
-		err = stall
+	if watched.Err() != nil {
+		err = stallError{c.stall}
+		dog.hangUp()
 	}
-	return dog.stop(), err
+	if connectionFailed(err) {
+		// Whatever killed this connection may have killed the idle ones too.
+		c.closeIdle()
+	}
+	return deadline, err
 }
 
 // fetchCredentials gets the credentials before the SDK asks for them, so that a
@@ -167,8 +200,13 @@ func (c *caller) fetchCredentials(ctx context.Context) (aws.CredentialsProvider,
 	if c.credentials == nil {
 		return nil, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, credentialsLimit)
+	defer cancel()
 	creds, err := c.credentials.Retrieve(ctx)
 	if err != nil {
+		if ctx.Err() != nil {
+			err = stallError{credentialsLimit}
+		}
 		return nil, &credentialsError{err}
 	}
 	return aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return creds, nil }), nil
@@ -184,7 +222,7 @@ type tally struct {
 // backoff records a failure and returns the pause before the next attempt, or
 // false if there is to be none.
 func (c *caller) backoff(t *tally, err error) (time.Duration, bool) {
-	if !Unreachable(err) {
+	if throttled(err) && !unanswered(err) {
 		t.throttles++
 		delay := jitter(throttleBackoff, t.throttles, maxThrottleBackoff)
 		return delay, t.throttles < max(c.maxAttempts, minThrottledAttempts)

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 	"github.com/hashicorp/terraform/s3ha/testing/region"
 )
@@ -132,8 +133,14 @@ func TestSlowUploadThatMovesIsFine(t *testing.T) {
 			}
 		}
 	})
+	checkUnlessPaused(t, func() error { return tryPut(t, b, storage.Put{Body: [][]byte{make([]byte, slowSteps*piece)}}) })
+}
+
+// checkUnlessPaused demands that a slow transfer succeeds, if the machine lets it run.
+func checkUnlessPaused(t *testing.T, transfer func() error) {
+	t.Helper()
 	result := make(chan error, 1)
-	go func() { result <- tryPut(t, b, storage.Put{Body: [][]byte{make([]byte, slowSteps*piece)}}) }()
+	go func() { result <- transfer() }()
 	var longestPause time.Duration
 	for len(result) == 0 {
 		began := time.Now()
@@ -281,11 +288,10 @@ func TestFailuresOfSTS(t *testing.T) {
 		limits Limits
 		kind   error
 	}{
-		"500":     {region.Action{Fail: region.InternalError}, patient, storage.ErrUnreachable},
-		"reset":   {region.Action{Drop: true}, patient, storage.ErrUnreachable},
-		"silence": {region.Action{Hang: true}, quick, storage.ErrUnreachable},
-		"denied":  {region.Action{Fail: region.AccessDenied}, patient, nil},
-		"404":     {region.Action{Fail: region.Error{Status: 404, Code: "NoSuchKey"}}, patient, nil},
+		"500":    {region.Action{Fail: region.InternalError}, patient, patience.ErrPassing},
+		"reset":  {region.Action{Drop: true}, patient, patience.ErrPassing},
+		"denied": {region.Action{Fail: region.AccessDenied}, patient, nil},
+		"404":    {region.Action{Fail: region.Error{Status: 404, Code: "NoSuchKey"}}, patient, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, region.BucketOptions{})

@@ -14,14 +14,32 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/internal/sendcheck"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
 // Unreachable reports whether an error from any AWS SDK client is an outage (no
 // DNS answer, a refused or broken connection, a timeout, a server error) rather
-// than a refusal. A bad certificate and a cancelled context are not outages.
+// than a refusal. A bad certificate, a cancelled context and a bucket's or
+// table's failure to get credentials are not outages.
 func Unreachable(err error) bool {
+	return unanswered(err) && !has[*credentialsError](err)
+}
+
+// mayPass reports whether another attempt could succeed.
+func mayPass(err error) bool {
+	return unanswered(err) || throttled(err) || errors.Is(err, patience.ErrPassing)
+}
+
+// connectionFailed reports whether a request timed out or its connection broke.
+func connectionFailed(err error) bool {
+	return Unreachable(err) && replyIn(err).status < http.StatusMultipleChoices
+}
+
+// unanswered reports whether the service that was asked, be it the store or one
+// for credentials, gave no answer or a server error.
+func unanswered(err error) bool {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return false
 	}

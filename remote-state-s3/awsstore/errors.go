@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/internal/signing"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
@@ -14,7 +15,7 @@ import (
 
 // diagnosis is what a failure means.
 type diagnosis struct {
-	// kind is one of package storage's errors, or nil for a plain refusal.
+	// kind is one of package storage's errors, patience.ErrPassing, or nil for a plain refusal.
 	kind error
 	// advice says what is wrong and what to do. If empty, kind says it all.
 	advice string
@@ -53,6 +54,8 @@ func explain(ctx context.Context, err error, action string, diagnose func(reply)
 	}
 	var d diagnosis
 	switch r := storeReply(err); {
+	case has[*exhaustedError](err) && has[*credentialsError](err):
+		d = diagnosis{patience.ErrPassing, "no AWS credentials could be had for now"}
 	case has[*exhaustedError](err):
 		d.kind = storage.ErrUnreachable
 	case has[*tooLargeError](err):

@@ -1,14 +1,19 @@
 package awsstore
 
 import (
+	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/hashicorp/terraform/s3ha/internal/background"
 )
 
 const (
@@ -21,6 +26,8 @@ const (
 	// the server a second for every storedPerSecond bytes to store them.
 	drainTime       = time.Second
 	storedPerSecond = 8 << 20
+	// looksPerLimit is how often an upload's socket is looked at within one limit.
+	looksPerLimit = 10
 )
 
 // stallError reports an attempt that was cut off for lack of progress.
@@ -36,15 +43,21 @@ type watchdog struct {
 	mu       sync.Mutex
 	deadline time.Time
 	timer    *time.Timer
+	socket   net.Conn // nil until the attempt has a connection
 }
 
 func startWatchdog(deadline time.Time, limit time.Duration, cancel func()) *watchdog {
 	return &watchdog{limit: limit, deadline: deadline, timer: time.AfterFunc(time.Until(deadline), cancel)}
 }
 
-// progress moves the deadline to one limit from now.
+// progress moves the deadline to one limit from now, unless it is later already.
 func (w *watchdog) progress() {
-	w.move(func(time.Time) time.Time { return time.Now().Add(w.limit) })
+	w.move(func(deadline time.Time) time.Time {
+		if next := time.Now().Add(w.limit); next.After(deadline) {
+			return next
+		}
+		return deadline
+	})
 }
 
 // allow postpones the deadline by extra.
@@ -73,6 +86,43 @@ func (w *watchdog) stop() time.Time {
 	return w.deadline
 }
 
+func (w *watchdog) connected(socket net.Conn) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.socket = socket
+}
+
+// hangUp closes the connection of an attempt that stalled. With HTTP/2, cancelling
+// ends only the stream, and the next attempt would get the same connection.
+func (w *watchdog) hangUp() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.socket != nil {
+		_ = w.socket.Close()
+	}
+}
+
+// followDrain counts it as progress when the other end acknowledges bytes that
+// were waiting in the socket, until ctx ends. A small upload fits into the socket
+// whole, so on a slow link nothing else shows that it is moving.
+func (w *watchdog) followDrain(ctx context.Context, socket net.Conn) {
+	for waiting := 0; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(w.limit / looksPerLimit):
+		}
+		left, known := unacknowledged(socket)
+		if !known {
+			return
+		}
+		if left < waiting {
+			w.progress()
+		}
+		waiting = left
+	}
+}
+
 // watchedClient reports the movement of request and reply to a watchdog.
 type watchedClient struct {
 	client aws.HTTPClient
@@ -80,13 +130,23 @@ type watchedClient struct {
 }
 
 func (c watchedClient) Do(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
-	if req.ContentLength > bufferedBytes {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-			GotConn: func(info httptrace.GotConnInfo) { limitUnsent(info.Conn) },
-		})
+	sending, sent := context.WithCancel(req.Context())
+	defer sent()
+	size := req.ContentLength
+	gotConn := func(info httptrace.GotConnInfo) {
+		socket := info.Conn
+		if secure, ok := socket.(*tls.Conn); ok {
+			socket = secure.NetConn()
+		}
+		c.dog.connected(socket)
+		if size > bufferedBytes {
+			limitUnsent(socket)
+		}
+		if size > 0 {
+			background.Go(func() { c.dog.followDrain(sending, socket) })
+		}
 	}
-	req = req.WithContext(ctx)
+	req = req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{GotConn: gotConn}))
 	if req.ContentLength > 0 {
 		req.Body = &upload{ReadCloser: req.Body, dog: c.dog, size: req.ContentLength}
 	}

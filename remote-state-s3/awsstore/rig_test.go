@@ -19,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 	"github.com/hashicorp/terraform/s3ha/testing/region"
 )
@@ -188,7 +189,7 @@ func wantError(t *testing.T, err, kind error, phrases ...string) {
 	}
 	for _, k := range []error{
 		storage.ErrNotFound, storage.ErrDeleted, storage.ErrConflict, storage.ErrUnsupported,
-		storage.ErrUnreachable, storage.ErrDenied, storage.ErrTooLarge, context.Canceled, context.DeadlineExceeded,
+		storage.ErrUnreachable, storage.ErrDenied, storage.ErrTooLarge, patience.ErrPassing, context.Canceled, context.DeadlineExceeded,
 	} {
 		if got, want := errors.Is(err, k), errors.Is(kind, k); got != want {
 			t.Errorf("errors.Is(%q) = %t, want %t: %v", k, got, want, err)

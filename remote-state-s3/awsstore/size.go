@@ -56,7 +56,7 @@ func uploadCut(err error) bool {
 		return false
 	}
 	broke := has[*smithyhttp.RequestSendError](err) && storeReply(err).status == 0 && Unreachable(err)
-	return gatewayGaveUp(err) || broke && !has[*foreignError](err) && !has[*credentialsError](err)
+	return gatewayGaveUp(err) || broke && !has[*foreignError](err)
 }
 
 // downloadCut reports whether a reply broke off where smaller ones might not.

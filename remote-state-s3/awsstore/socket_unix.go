@@ -3,7 +3,6 @@
 package awsstore
 
 import (
-	"crypto/tls"
 	"net"
 	"syscall"
 
@@ -14,18 +13,18 @@ import (
 // slow link would look like a burst and then a stall. Bytes in flight are not
 // limited, so a fast link loses nothing. It is best effort.
 func limitUnsent(conn net.Conn) {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
-	}
+	control(conn, func(fd int) {
+		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, unsentBytes)
+	})
+}
+
+// control calls f with the connection's descriptor, if it has one that is open.
+func control(conn net.Conn, f func(fd int)) {
 	socket, ok := conn.(syscall.Conn)
 	if !ok {
 		return
 	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return
+	if raw, err := socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { f(int(fd)) })
 	}
-	_ = raw.Control(func(fd uintptr) {
-		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, unsentBytes)
-	})
 }

@@ -20,13 +20,17 @@ func (s *Store) Keys(ctx context.Context, prefix string, match func(key string) 
 	if err != nil {
 		return nil, err
 	}
-	// A key is in doubt if it may be a tombstone, or a replica's leftover.
+	// A key is in doubt if it may be a tombstone, or a replica's leftover. One that
+	// the primary lacks, and that has a tombstone's size elsewhere, is left out unread.
 	doubtful := map[string]bool{}
 	for i, listing := range listings {
 		for _, entry := range listing.Value {
-			if match(entry.Key) {
-				doubt, known := doubtful[entry.Key]
-				doubtful[entry.Key] = doubt || entry.Size == stamp.TombstoneSize || (!known && i > 0 && listings[0].Err == nil)
+			doubt, known := doubtful[entry.Key]
+			maybeTombstone := entry.Size == stamp.TombstoneSize
+			notInPrimary := !known && i > 0 && listings[0].Err == nil
+			deleted := maybeTombstone && notInPrimary && s.mode == ClientCopies
+			if match(entry.Key) && !deleted {
+				doubtful[entry.Key] = doubt || maybeTombstone || notInPrimary
 			}
 		}
 	}

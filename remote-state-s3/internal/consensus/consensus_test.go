@@ -126,9 +126,9 @@ func TestAcceptorRules(t *testing.T) {
 		"an equal promise":                {written("base", 3, 2, promising(term)), false, true, false},
 		"a higher promise":                {written("base", 3, 2, promising(term+1)), false, false, false},
 		"a later tombstone":               {written("x", 9, 1, deleted), false, false, true},
-		"a tombstone of another life":     {written("x", 9, 1, deleted, otherOrigin), true, true, false},
+		"a tombstone of another life":     {written("x", 9, 1, deleted, otherOrigin), false, false, false},
 	} {
-		claim, accept, outdates := MayClaim(test.held, "first", term), MayAccept(test.held, "first", term), Outdates(test.held, base)
+		claim, accept, outdates := MayClaim(test.held, term), MayAccept(test.held, term), Outdates(test.held, base)
 		if claim != test.claim || accept != test.accept || outdates != test.outdates {
 			t.Errorf("%s: may claim %t, may accept %t, outdates %t", name, claim, accept, outdates)
 		}
@@ -209,7 +209,8 @@ func TestJudge(t *testing.T) {
 		"an emptied primary does not":       {held{nil, old, silent}, 1, "ec-", ""},
 		"a stock write to the primary":      {held{stock("x"), current, current}, 1, "fcc", "verified agreed"},
 		"a deletion that one missed":        {held{current, grave, grave}, 1, "bcc", "verified agreed"},
-		"a deletion half cleared away":      {held{nil, grave, silent}, 1, "ec-", "verified"},
+		"a deletion with a replica out":     {held{nil, grave, silent}, 1, "ec-", "verified agreed"},
+		"a deletion under another list":     {held{nil, written("grave", 3, 1, deleted, listing("ABD", "")), nil}, -1, "ebe", "verified agreed"},
 		"a new life beside a tombstone":     {held{reborn, reborn, grave}, 0, "ccb", "verified agreed"},
 		"a stock state beside tombstones":   {held{stock("x"), grave, grave}, 0, "cbb", "verified agreed"},
 		"the primary of two":                {held{pair, silent}, 0, "c-", "verified agreed"},

@@ -100,27 +100,23 @@ func capped(history []stamp.Ancestor) []stamp.Ancestor {
 	return history
 }
 
-// promised returns the promise that binds a writer of the given origin. The
-// tombstone of an earlier life of the workspace binds nobody.
-func promised(held *stamp.Document, origin string) uint64 {
-	h := held.Replication()
-	if h == nil || (h.Deleted && h.Origin != origin) {
-		return 0
+// promised returns the lowest term from which the bucket takes writes. A
+// tombstone's promise binds the writers of every origin: one that began before
+// the deletion must be refused, and one that has seen the tombstone outbids it.
+func promised(held *stamp.Document) uint64 {
+	if h := held.Replication(); h != nil {
+		return h.Promised
 	}
-	return h.Promised
+	return 0
 }
 
 // MayClaim reports whether a bucket that holds held can promise term. The term
 // must be strictly higher, so that no two writers win the same one.
-func MayClaim(held *stamp.Document, origin string, term uint64) bool {
-	return promised(held, origin) < term
-}
+func MayClaim(held *stamp.Document, term uint64) bool { return promised(held) < term }
 
 // MayAccept reports whether a bucket that holds held can take a write of term.
 // An equal promise is the writer's own, or that of a rival who got no quorum.
-func MayAccept(held *stamp.Document, origin string, term uint64) bool {
-	return promised(held, origin) <= term
-}
+func MayAccept(held *stamp.Document, term uint64) bool { return promised(held) <= term }
 
 // Outdates reports whether a bucket that has just promised shows a later
 // version than base, which the claimant read before. Only after the claim can

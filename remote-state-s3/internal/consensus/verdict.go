@@ -44,6 +44,9 @@ func Judge(copies []Copy) Verdict {
 			v.Term, v.Epoch = max(v.Term, r.Promised+1), max(v.Epoch, r.Accepted.Epoch)
 		}
 	}
+	if v.From >= 0 && deletedUnderAnotherList(copies, copies[v.From].Doc, v.Rule.Buckets) {
+		v.From = -1
+	}
 	if v.From >= 0 {
 		v.Winner = copies[v.From].Doc
 	}
@@ -55,7 +58,7 @@ func Judge(copies []Copy) Verdict {
 	for i, c := range copies {
 		switch {
 		case !c.Answered:
-		case v.Winner == nil && c.Doc != nil:
+		case v.Winner == nil && c.Doc.Live() != nil:
 			v.Standings[i] = Forked
 		default:
 			v.Standings[i] = Relate(c.Doc, v.Winner)
@@ -85,8 +88,18 @@ func Judge(copies []Copy) Verdict {
 	v.Verified = (all && v.Change != Different) || v.Rule.Met(where(func(i int) bool {
 		return i > 0 || copies[0].Doc.Replication() != nil || stamped.Deleted
 	}))
-	v.Agreed = v.Rule.Met(where(func(i int) bool { return v.Standings[i] == Current }))
+	// The primary's tombstone is removed only once every bucket has taken it.
+	removed := stamped.Deleted && v.Standings[0] == Empty
+	v.Agreed = removed || v.Rule.Met(where(func(i int) bool { return v.Standings[i] == Current }))
 	return v
+}
+
+// deletedUnderAnotherList reports whether all that is left of a state is the
+// tombstones of a list that is no longer configured. They then count as no state:
+// tombstones stay for good, and no repair moves them to a new list.
+func deletedUnderAnotherList(copies []Copy, newest *stamp.Document, configured []string) bool {
+	living := slices.ContainsFunc(copies, func(c Copy) bool { return c.Doc.Live() != nil })
+	return !living && CompareLists(newest.Replication().Buckets, configured) == Different
 }
 
 // choose returns the index of the newest version, or -1.
@@ -113,7 +126,8 @@ func choose(copies []Copy) int {
 			best = i
 		}
 	}
-	if primary := copies[0].Doc; primary != nil && primary.Replication() == nil && (best < 0 || (living < 0 && !Covers(copies[best].Doc, primary))) {
+	// Beside tombstones, an object without a stamp is a state that was created anew.
+	if primary := copies[0].Doc; primary != nil && primary.Replication() == nil && living < 0 {
 		return 0
 	}
 	return best

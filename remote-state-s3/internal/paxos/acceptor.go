@@ -54,7 +54,7 @@ func newAcceptor(key *replica.Key, b ballot, surveyed replica.Copy) *acceptor {
 // version of this state's origin gets base, since a promise needs an object to be in.
 func (a *acceptor) promise(ctx context.Context, r request, base *stamp.Document, run statemgr.Record) error {
 	return a.update(ctx, r, func(held *stamp.Document) (*stamp.Document, error) {
-		if !consensus.MayClaim(held, a.ballot.origin, a.ballot.number) && !held.By(a.ballot.writer) {
+		if !consensus.MayClaim(held, a.ballot.number) && !held.By(a.ballot.writer) {
 			return nil, a.key.Problems.Outbid(a.held.Facts())
 		}
 		if consensus.Outdates(held, base) {
@@ -76,7 +76,7 @@ func (a *acceptor) promise(ctx context.Context, r request, base *stamp.Document,
 // accept has the bucket store doc, unless it has promised a later term.
 func (a *acceptor) accept(ctx context.Context, r request, doc *stamp.Document) error {
 	return a.update(ctx, r, func(held *stamp.Document) (*stamp.Document, error) {
-		if !consensus.MayAccept(held, a.ballot.origin, a.ballot.number) {
+		if !consensus.MayAccept(held, a.ballot.number) {
 			return nil, a.key.Problems.Outbid(a.held.Facts())
 		}
 		// A repair makes no claim, so its term can equal this one.
@@ -139,6 +139,9 @@ func (a *acceptor) learn(ctx context.Context) error {
 		held, err := a.key.Fetch(ctx, a.bucket)
 		if err != nil {
 			return err
+		}
+		if a.bucket.IsPrimary() && held.Doc == nil {
+			return a.key.Problems.Overtaken(held.Facts()) // the workspace may have been deleted since
 		}
 		a.held = held
 	}

@@ -8,16 +8,17 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
-	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
-	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/replica"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
 )
 
 // tombstoneHistory keeps a tombstone within its fixed size.
 const tombstoneHistory = 16
 
-// Delete implements engine.Session. It commits a tombstone, and removes the
-// objects if every bucket has taken that.
+// Delete implements engine.Session. It commits a tombstone, and then removes the
+// primary's, since stock Terraform takes any object there for a workspace.
+//
+// The replicas keep theirs for good. Those refuse a write from before the
+// deletion, however late it comes, and outrank one that lands in the primary.
 func (t *term) Delete(ctx context.Context) error {
 	if t.latest == nil {
 		return nil
@@ -25,13 +26,12 @@ func (t *term) Delete(ctx context.Context) error {
 	if err := t.commit(ctx, proposal{content: tombstone(t.latest), last: true, deleted: true}); err != nil {
 		return err
 	}
-	// A bucket that missed the tombstone would bring the state back to life.
+	// The primary may forget the deletion only if every other bucket knows of it.
 	if !t.everywhere {
 		t.key.Set.Warn(t.key.Problems.TombstonesKept())
 		return nil
 	}
-	removals := reach.All(len(t.acceptors), func(i int) (struct{}, error) { return struct{}{}, t.acceptors[i].erase(ctx) })
-	if err := replica.Failures(t.key.Set, removals); err != nil && !errors.Is(err, problem.ErrOvertaken) {
+	if err := t.acceptors[0].erase(ctx); err != nil && !errors.Is(err, problem.ErrOvertaken) {
 		t.key.Set.Warn(t.key.Problems.TombstoneNotRemoved(err))
 	}
 	return nil

@@ -189,11 +189,7 @@ func TestDeletedStateCanBeCreatedAgain(t *testing.T) {
 		r := s.start().lock().reads("old")
 		s.must(r.Delete(s.ctx))
 		r.exit().quiet()
-		for name, bucket := range s.buckets {
-			if left, _ := bucket.List(s.ctx, ""); len(left) > 0 {
-				s.t.Errorf("bucket %s still has %v", name, left)
-			}
-		}
+		s.deleted()
 		if item, _ := s.table.Get(s.ctx, "A/"+key+"-md5"); item != nil {
 			s.t.Errorf("the table still has %v", item)
 		}

@@ -12,7 +12,7 @@ import (
 
 // A mutant is the store with one safeguard taken out.
 var mutants = []struct{ name, file, sound, broken string }{
-	{"a write ignores the promise", "internal/paxos/acceptor.go", "!consensus.MayAccept(held, a.ballot.origin, a.ballot.number)", "false"},
+	{"a write ignores the promise", "internal/paxos/acceptor.go", "!consensus.MayAccept(held, a.ballot.number)", "false"},
 	{"the winner is chosen before the claim", "internal/paxos/acceptor.go", "consensus.Outdates(held, base)", "false"},
 	{"a read trusts a minority's write", "internal/consensus/verdict.go", "v.Standings[i] == Current })", "true })"},
 	{"one bucket of three is a quorum", "internal/quorum/quorum.go", "2*count > g.size", "count > 0"},

@@ -179,17 +179,20 @@ func locking(force bool, then command) command {
 }
 
 var (
-	apply         = locking(false, (*process).work)
-	forcedApply   = locking(true, (*process).work)
-	unlockedApply = (*process).work
-	plan          = locking(false, look)
-	deletion      = locking(false, func(p *process) error {
-		if v, err := p.read(); err != nil || v.Content == nil {
-			return err
-		}
-		return p.change(deletes, func() error { return p.state.Delete(p.ctx) })
-	})
+	apply          = locking(false, (*process).work)
+	forcedApply    = locking(true, (*process).work)
+	unlockedApply  = (*process).work
+	plan           = locking(false, look)
+	deletion       = locking(false, remove)
+	forcedDeletion = locking(true, remove)
 )
+
+func remove(p *process) error {
+	if v, err := p.read(); err != nil || v.Content == nil {
+		return err
+	}
+	return p.change(deletes, func() error { return p.state.Delete(p.ctx) })
+}
 
 func look(p *process) error {
 	_, err := p.read()

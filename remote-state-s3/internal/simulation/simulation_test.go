@@ -17,6 +17,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed to simulate")
 	seeds     = flag.Uint64("seeds", defaultSeeds(), "how many seeds to simulate")
+	only      = flag.String("scenario", "", "skip the seeds whose scenario does not have this in its name")
 	keepGoing = flag.Bool("keep-going", true, "go on after a seed has failed")
 	showTrace = flag.Bool("trace-seeds", false, "print the trace of every seed, and not only of one that fails")
 )
@@ -43,6 +44,9 @@ func TestSimulation(t *testing.T) {
 		workers.Go(func() {
 			for n := next.Add(1); n <= *seeds && (*keepGoing || !t.Failed()); n = next.Add(1) {
 				seed := *firstSeed + n - 1
+				if !strings.Contains(scenarioOf(seed).name, *only) {
+					continue
+				}
 				w, err := simulate(t, seed)
 				mu.Lock()
 				if err != nil && t.Failed() {
@@ -77,6 +81,9 @@ func TestSimulation(t *testing.T) {
 		}
 	}
 	t.Log(total)
+	if *only != "" {
+		return
+	}
 	if *seeds >= enoughSeeds && (3*total[appliesCommitted] < total[appliesBegun] || total[verifiedReads] < 3*total[unverifiedReads]) {
 		t.Error("too little succeeds for the checks to mean anything")
 	}

@@ -30,9 +30,9 @@ type scenario struct {
 }
 
 var (
-	usual  = []command{apply, apply, apply, forcedApply, forcedApply, unlockedApply, unlockedApply, plan, repair("")}
-	three  = scenario{name: "three buckets", layouts: []string{"ABC"}, commands: usual, mishaps: allMishaps}
-	prompt = []mishap{slowRequest, lostRequest, lostReply, kill, partition, outage}
+	usual    = []command{apply, apply, apply, forcedApply, forcedApply, unlockedApply, unlockedApply, plan, repair("")}
+	three    = scenario{name: "three buckets", layouts: []string{"ABC"}, commands: usual, mishaps: allMishaps}
+	deleting = []command{apply, apply, forcedApply, unlockedApply, deletion, deletion, forcedDeletion, plan}
 )
 
 // A seed's scenario is this table's entry at the seed modulo its length.
@@ -44,9 +44,8 @@ var scenarios = []scenario{
 	{name: "one bucket and a table", layouts: []string{"AT"}, commands: usual, mishaps: allMishaps},
 	{name: "a third bucket is added", layouts: []string{"AB", "ABC"}, commands: usual, mishaps: allMishaps},
 	{name: "buckets are replaced", layouts: []string{"ABC", "BCD", "ABD"}, commands: append([]command{repair(""), repair(""), repair("")}, usual...), mishaps: allMishaps, relisting: true},
-	// A deleted state leaves nothing that could refuse a write from before the
-	// deletion. So here no request is late, and no run outlives its lock.
-	{name: "deletions", layouts: []string{"ABC"}, commands: []command{apply, apply, deletion, plan}, mishaps: prompt},
+	{name: "deletions", layouts: []string{"ABC"}, commands: deleting, mishaps: allMishaps},
+	{name: "deletions with two buckets", layouts: []string{"AB"}, commands: deleting, mishaps: allMishaps},
 }
 
 func scenarioOf(seed uint64) scenario { return scenarios[seed%uint64(len(scenarios))] }

@@ -88,6 +88,8 @@ func (b *bucket) putConfirmed(ctx context.Context, in s3.PutObjectInput, body pa
 			return found.ETag, nil
 		case ctx.Err() != nil:
 			return "", ctx.Err()
+		case has[*credentialsError](err):
+			return "", &exhaustedError{attempts: 1, last: err}
 		case err != nil && !has[*tooLargeError](err) && !noSuchKey(storeReply(err)):
 			// Keep only the text, or the read's status would be diagnosed as the write's.
 			return "", &exhaustedError{attempts: 1, last: errors.New("reading back a write that was not confirmed with an ETag: " + err.Error())}

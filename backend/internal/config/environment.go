@@ -142,9 +142,12 @@ func applyTimings(o object, s *Settings) {
 		}
 	}
 	duration(&s.ConsistencyTimeout, "consistency_timeout", "TF_S3_CONSISTENCY_TIMEOUT", consistencyBounds)
-	// One CI setting serves many stacks, and some of them may have no lock.
+	// One CI setting serves many stacks, and some of them may have no lock, or no replicas.
 	if s.locks() {
 		duration(&s.LockTTL, "lock_ttl", "TF_S3_LOCK_TTL", lockTTLBounds)
+	}
+	if len(s.Sites) > 1 {
+		duration(&s.FailoverTimeout, "failover_timeout", "TF_S3_FAILOVER_TIMEOUT", failoverBounds)
 	}
 	if !o.given("persist_interval") {
 		applyPersistInterval(o, s)

@@ -79,6 +79,8 @@ func TestBadInput(t *testing.T) {
 		{`failover_timeout = 0`, nil, invalidValue, "between 10ms and 24h"},
 		{`use_lockfile = true; lock_ttl = "2.9s"`, nil, invalidValue, "between 3s and 24h"},
 		{`lock_ttl = 30`, nil, invalidCombination, "needs a lock"},
+		{oneReplica, env{"TF_S3_FAILOVER_TIMEOUT": "soon"}, invalidVariable, "TF_S3_FAILOVER_TIMEOUT must be a duration"},
+		{oneReplica, env{"TF_S3_FAILOVER_TIMEOUT": "0"}, invalidVariable, "between 10ms and 24h"},
 		{`use_lockfile = true`, env{"TF_S3_LOCK_TTL": "1"}, invalidVariable, "TF_S3_LOCK_TTL"},
 		{``, env{"TF_S3_CONSISTENCY_TIMEOUT": "soon"}, invalidVariable, "TF_S3_CONSISTENCY_TIMEOUT"},
 		{``, env{"TF_STATE_PERSIST_INTERVAL": "-5"}, invalidVariable, "TF_STATE_PERSIST_INTERVAL"},

@@ -227,6 +227,11 @@ func TestReplicas(t *testing.T) {
 		{name: "empty", arguments: `replica_buckets = []; use_lockfile = false`},
 		{name: "null", arguments: `replica_buckets = null; replication_mode = "Client"`},
 		{name: "client mode implies leased lock files", arguments: oneReplica, want: func(s *Settings) { addWest(s) }},
+		{name: "timeout variable", arguments: oneReplica, env: env{"TF_S3_FAILOVER_TIMEOUT": " 1.5 "},
+			want: func(s *Settings) { addWest(s); s.FailoverTimeout = 1500 * time.Millisecond }},
+		{name: "timeout argument wins", arguments: oneReplica + `; failover_timeout = "9s"`, env: env{"TF_S3_FAILOVER_TIMEOUT": "soon"},
+			want: func(s *Settings) { addWest(s); s.FailoverTimeout = 9 * time.Second }},
+		{name: "timeout variable without replicas", env: env{"TF_S3_FAILOVER_TIMEOUT": "soon"}},
 		{name: "lease variable", arguments: oneReplica, env: env{"TF_S3_LOCK_TTL": "9"}, want: func(s *Settings) { addWest(s); s.LockTTL = 9 * time.Second }},
 		{name: "s3 mode implies neither", arguments: oneReplica + `; replication_mode = "S3"; dynamodb_table = "t"; lock_id_prefix = "p"`,
 			want: func(s *Settings) {

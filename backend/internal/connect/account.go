@@ -26,12 +26,7 @@ func (id identity) verify(ctx context.Context, creds aws.Credentials) error {
 	auth := id.sdk.settings.Auth
 	account, err := id.sts.as(credentials.StaticCredentialsProvider{Value: creds}).account(ctx)
 	if err != nil && auth.SkipValidation {
-		var otherErr error
-		if account, otherErr = id.accountWithoutSTS(ctx, creds); otherErr == nil {
-			err = nil
-		} else {
-			err = fmt.Errorf("%w; %s", err, otherErr.Error())
-		}
+		account, err = id.accountWithoutSTS(ctx, creds, err)
 	}
 	if err != nil {
 		return id.refused(fmt.Errorf("validating provider credentials: %w", err), diagnosis{invalidCredentials,
@@ -63,13 +58,22 @@ func (id identity) restrict(parent *chain) *chain {
 	}
 }
 
-// accountWithoutSTS tries the stock backend's other ways to find the account.
-func (id identity) accountWithoutSTS(ctx context.Context, creds aws.Credentials) (string, error) {
-	cfg := id.sdk.cfg.Copy()
-	cfg.HTTPClient, cfg.Credentials = id.sdk.bounded, credentials.StaticCredentialsProvider{Value: creds}
+// accountWithoutSTS tries the stock backend's other ways to find the account,
+// after STS has failed with stsErr.
+func (id identity) accountWithoutSTS(ctx context.Context, creds aws.Credentials, stsErr error) (string, error) {
+	cfg := id.sdk.forIdentity()
+	cfg.Credentials = credentials.StaticCredentialsProvider{Value: creds}
 	client := iam.NewFromConfig(cfg, func(o *iam.Options) {
 		setEndpoint(id.sdk.settings.Auth.IAMEndpoint, &o.BaseEndpoint, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
 	})
+
+	limit := id.sdk.limit(ctx)
+	if isPassing(stsErr) {
+		// STS may have used a whole limit already, and start-up must still end in time.
+		limit /= 3
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
 
 	if creds.Source == ec2rolecreds.ProviderName {
 		if info, err := imds.NewFromConfig(cfg).GetIAMInfo(ctx, nil); err == nil {
@@ -84,7 +88,13 @@ func (id identity) accountWithoutSTS(ctx context.Context, creds aws.Credentials)
 	if rolesErr == nil && len(roles.Roles) > 0 {
 		return accountOf(aws.ToString(roles.Roles[0].Arn))
 	}
-	return "", errors.Join(errors.New("nor did IAM name the account"), userErr, rolesErr)
+	iamErr := errors.Join(errors.New("nor did IAM name the account"), userErr, rolesErr)
+	// The diagnosis goes by the error of STS, so only the text of IAM's is kept.
+	err := fmt.Errorf("%w; %s", stsErr, iamErr.Error())
+	if mayPass(userErr) || mayPass(rolesErr) {
+		return "", passing{err}
+	}
+	return "", err
 }
 
 func accountOf(principal string) (string, error) {

@@ -86,6 +86,8 @@ func (k *sdk) diagnoseSTS(err error) (diagnosis, bool) {
 	switch {
 	case has[*tls.CertificateVerificationError](err):
 		return untrustedServer, true
+	case throttled(err):
+		return diagnosis{"AWS STS is throttling requests", "Run the command again, start fewer runs at once, or raise max_retries to wait longer."}, true
 	case call.Operation() == "AssumeRoleWithWebIdentity":
 		return diagnosis{webTokenRefused, webTokenAdvice(code)}, true
 	case code == "RegionDisabledException":

@@ -14,18 +14,21 @@ import (
 
 func (k *sdk) site(site config.Site, credentials *chain) Site {
 	s := k.settings
-	var limits awsstore.Limits
-	if len(s.Sites) > 1 {
-		limits.Failover = s.FailoverTimeout
-	}
+	limits := awsstore.Limits{Failover: k.policy().Failover}
 	cfg := k.cfg.Copy()
 	cfg.Region, cfg.Credentials = site.Region, advising{credentials}
+	// A timeout drops a client's idle connections, which must not cost the other regions theirs.
+	connections := k.client
+	if site.Bucket != s.Sites[0].Bucket {
+		connections = k.newClient()
+	}
+	cfg.HTTPClient = connections
 
 	client := s3.NewFromConfig(cfg, func(o *s3.Options) {
 		o.UsePathStyle = s.Objects.PathStyle
 		setEndpoint(site.Endpoints.S3, &o.BaseEndpoint, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
 		if site.MultiRegion() && o.BaseEndpoint != nil {
-			o.HTTPClient = rerouted{o.HTTPClient, *o.BaseEndpoint}
+			o.HTTPClient = rerouted{connections, *o.BaseEndpoint}
 		}
 	})
 	opened := Site{Region: site.Region, Bucket: awsstore.NewBucket(client, awsstore.BucketOptions{
@@ -58,7 +61,7 @@ func setEndpoint(endpoint string, base **string, fips *aws.FIPSEndpointState, du
 // endpoint, with the access point's name still in Host. The SDK would ignore the
 // endpoint and send the state to AWS.
 type rerouted struct {
-	next     aws.HTTPClient
+	*http.Client
 	endpoint string
 }
 
@@ -69,5 +72,5 @@ func (c rerouted) Do(r *http.Request) (*http.Response, error) {
 	}
 	r = r.Clone(r.Context())
 	r.Host, r.URL.Scheme, r.URL.Host = r.URL.Host, endpoint.Scheme, endpoint.Host
-	return c.next.Do(r)
+	return c.Client.Do(r)
 }

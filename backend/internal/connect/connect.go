@@ -17,7 +17,7 @@ import (
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
-// attemptTimeout bounds one attempt at a request for credentials or identity.
+// attemptTimeout is the most that one request for credentials or identity may take.
 const attemptTimeout = 15 * time.Second
 
 // Site is one bucket, and the table as its region sees it.
@@ -62,14 +62,15 @@ func open(ctx context.Context, s *config.Settings, timeout time.Duration) ([]Sit
 		sites = append(sites, site)
 	}
 
-	creds, err := credentials.Retrieve(ctx)
+	err = sdk.rideOut(ctx, func(ctx context.Context) error {
+		creds, err := credentials.Retrieve(ctx)
+		if err != nil || s.Auth.SkipValidation && !primary.restricted() {
+			return err
+		}
+		return primary.verify(ctx, creds)
+	})
 	if err != nil {
 		return nil, err
-	}
-	if !s.Auth.SkipValidation || primary.restricted() {
-		if err := primary.verify(ctx, creds); err != nil {
-			return nil, err
-		}
 	}
 	if since, missed := primary.sts.missedHome(); missed {
 		sites[0].Outage = probe(ctx, sites[0], s, since)
@@ -102,8 +103,8 @@ func openSeparately(ctx context.Context, sdk *sdk, index int, source *chain) (Si
 // has not answered since the given time. STS alone proves nothing, and a wrong
 // verdict would let TF_S3_FAILOVER move a stack whose primary is alive.
 func probe(ctx context.Context, site Site, s *config.Settings, since time.Time) error {
-	patience := max(s.FailoverTimeout-time.Since(since), s.FailoverTimeout/2)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	left := max(s.FailoverTimeout-time.Since(since), s.FailoverTimeout/2)
+	ctx, cancel := context.WithTimeout(ctx, left)
 	defer cancel()
 	_, err := site.Bucket.Get(ctx, s.Key, storage.GetOptions{FirstBytes: 1})
 	switch {

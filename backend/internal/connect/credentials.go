@@ -103,10 +103,14 @@ func (id identity) setChainClients(o *awsconfig.LoadOptions) error {
 	}
 	o.EndpointCredentialOptions = func(container *endpointcreds.Options) {
 		container.HTTPClient = awshttp.NewBuildableClient().WithTimeout(id.sdk.timeout)
+		container.Retryer = aws.NopRetryer{}
+		container.APIOptions = append(slices.Clip(container.APIOptions), id.sdk.limitCalls)
 	}
 	o.SSOProviderOptions = func(portal *ssocreds.Options) {
 		if client, ok := portal.Client.(*sso.Client); ok {
 			portal.Client = sso.New(client.Options(), func(o *sso.Options) {
+				o.RetryMaxAttempts = 1
+				o.APIOptions = append(o.APIOptions, id.sdk.limitCalls)
 				setEndpoint(id.sdk.settings.Auth.SSOEndpoint, &o.BaseEndpoint, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
 			})
 		}

@@ -41,8 +41,12 @@ func failed(err error, d diagnosis) error {
 		return err
 	}
 	// A machine with no metadata service fails to connect to it. That means "no
-	// credentials", and must not pass for a region's outage.
-	return &failure{diagnosis: d, err: err, opaque: awsstore.Unreachable(err)}
+	// credentials", and is neither a region's outage nor worth waiting for.
+	f := &failure{diagnosis: d, err: err, opaque: awsstore.Unreachable(err)}
+	if isPassing(err) || mayPass(err) && d.summary != noCredentials {
+		return passing{f}
+	}
+	return f
 }
 
 func has[E error](err error) bool {

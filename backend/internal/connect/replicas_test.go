@@ -108,10 +108,14 @@ func TestReplicaRefusalCountsOnlyIfNoRegionAgrees(t *testing.T) {
 	r.open(replicated + staticKeys)
 
 	r.must(r.eu.SetOutage(region.Refuse))
-	r.refused(replicated+staticKeys, "Invalid AWS credentials", "RegionDisabledException")
+	r.refused(replicated+staticKeys+"; max_retries = 1", "Invalid AWS credentials", "RegionDisabledException")
 
 	r.must(r.west.SetOutage(region.Silent))
-	r.refused(impatient+staticKeys, "Cannot reach AWS STS", "us-east-1 and us-west-2 and eu-west-1")
+	r.must(r.eu.SetOutage(region.Silent))
+	_, err := open(t.Context(), r.settings(impatient+staticKeys+"; max_retries = 1"), 50*time.Millisecond)
+	if err == nil || !strings.Contains(err.Error(), "STS is unreachable in us-east-1 and us-west-2 and eu-west-1") {
+		t.Errorf("with no region left: %v", err)
+	}
 }
 
 func TestReplicaWithItsOwnCredentials(t *testing.T) {
@@ -145,12 +149,12 @@ func TestReplicaCredentialFailuresAreNotOutages(t *testing.T) {
 	r.write("config", "[profile west]\nregion = us-west-2\n")
 	sites := r.open(staticKeys + `; skip_metadata_api_check = false; ec2_metadata_service_endpoint = "` + closed.URL + `"; ` +
 		westWith(`profile = "west"`))
-	if err := r.tryPut(sites[1]); err == nil || isOutage(err) || !strings.Contains(err.Error(), `profile "west"`) {
+	if err := r.tryPut(sites[1]); err == nil || isOutage(err) || isPassing(err) || !strings.Contains(err.Error(), `profile "west"`) {
 		t.Errorf("with no credentials: %v", err)
 	}
 
 	r.fail(region.Match{Op: "AssumeRole"}, region.AccessDenied)
-	if err := r.tryPut(r.open(staticKeys + ";" + westWith(assumeRole))[1]); err == nil || isOutage(err) || !strings.Contains(err.Error(), "AccessDenied") {
+	if err := r.tryPut(r.open(staticKeys + ";" + westWith(assumeRole))[1]); err == nil || isOutage(err) || isPassing(err) || !strings.Contains(err.Error(), "AccessDenied") {
 		t.Errorf("with a denied role: %v", err)
 	}
 }
@@ -188,7 +192,7 @@ func TestSilentServersAreGivenUp(t *testing.T) {
 	}
 
 	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", r.serve(func(_ http.ResponseWriter, q *http.Request) { <-q.Context().Done() }))
-	if _, err := open(t.Context(), r.settings(""), 50*time.Millisecond); !timedOut(err) || awsstore.Unreachable(err) {
+	if _, err := open(t.Context(), r.settings("max_retries = 1"), 50*time.Millisecond); !timedOut(err) || awsstore.Unreachable(err) {
 		t.Errorf("silent container agent: %v", err)
 	}
 }

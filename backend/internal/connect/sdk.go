@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"math/rand/v2"
 	"net/http"
 	"os"
 	"strings"
@@ -26,7 +25,6 @@ import (
 	"github.com/hashicorp/terraform/s3ha/backend/internal/config"
 	"github.com/hashicorp/terraform/s3ha/internal/sendcheck"
 	"github.com/hashicorp/terraform/s3ha/internal/signing"
-	"github.com/hashicorp/terraform/s3ha/remote-state-s3/awsstore"
 	"github.com/hashicorp/terraform/version"
 )
 
@@ -37,12 +35,16 @@ type sdk struct {
 	// static is set if the keys are arguments.
 	static  bool
 	timeout time.Duration
-	// cfg has no credentials. Its HTTP client has no timeout, since awsstore
-	// bounds a request by its progress.
+	// cfg has no credentials, and whoever uses it sets the HTTP client.
 	cfg aws.Config
-	// bounded shares the connections of cfg's HTTP client, and has a timeout.
-	bounded *http.Client
+	// newClient returns a client with connections of its own. It has no timeout,
+	// since awsstore bounds a request by its progress.
+	newClient func() *http.Client
+	// client is the primary's. bounded shares its connections, and has a timeout.
+	client, bounded *http.Client
 }
+
+var errUnexpectedClient = errors.New("the AWS SDK's HTTP client is of an unexpected type")
 
 func newSDK(ctx context.Context, s *config.Settings, timeout time.Duration) (*sdk, error) {
 	k := &sdk{settings: s, profile: s.Auth.Profile, static: s.Auth.Static(), timeout: timeout}
@@ -50,15 +52,19 @@ func newSDK(ctx context.Context, s *config.Settings, timeout time.Duration) (*sd
 		return nil, err
 	}
 	// Loading has added the CA bundle, which may be named by the profile.
-	var client *http.Client
-	if buildable, ok := k.cfg.HTTPClient.(*awshttp.BuildableClient); ok {
-		client, _ = buildable.WithTimeout(0).Freeze().(*http.Client)
+	buildable, ok := k.cfg.HTTPClient.(*awshttp.BuildableClient)
+	if !ok {
+		return nil, errUnexpectedClient
 	}
-	if client == nil {
-		return nil, errors.New("the AWS SDK's HTTP client is of an unexpected type")
+	frozen, ok := buildable.Freeze().(*http.Client)
+	if !ok {
+		return nil, errUnexpectedClient
 	}
-	k.cfg.HTTPClient = client
-	k.bounded = &http.Client{Transport: plainBodies{client.Transport}, CheckRedirect: client.CheckRedirect, Timeout: timeout}
+	k.newClient = func() *http.Client {
+		return &http.Client{Transport: buildable.GetTransport(), CheckRedirect: frozen.CheckRedirect}
+	}
+	k.client = k.newClient()
+	k.bounded = &http.Client{Transport: plainBodies{k.client.Transport}, CheckRedirect: frozen.CheckRedirect, Timeout: timeout}
 	return k, nil
 }
 
@@ -69,7 +75,6 @@ func (k *sdk) withProfile(ctx context.Context, profile string) (*sdk, error) {
 	if err := other.configure(ctx); err != nil {
 		return nil, err
 	}
-	other.cfg.HTTPClient = k.cfg.HTTPClient
 	return &other, nil
 }
 
@@ -158,11 +163,18 @@ func choose[T any](flag *bool, yes, no T) (state T) {
 	return no
 }
 
+// forIdentity configures a client of STS or IAM. It makes one attempt, since
+// start-up and the store retry by the policy.
+func (k *sdk) forIdentity() aws.Config {
+	cfg := k.cfg.Copy()
+	cfg.HTTPClient, cfg.RetryMaxAttempts = k.bounded, 1
+	return cfg
+}
+
 func newRetryer(mode aws.RetryMode, attempts int) func() aws.Retryer {
 	standard := func(o *retry.StandardOptions) {
 		o.MaxAttempts = attempts
 		o.RateLimiter = ratelimit.None
-		o.Backoff = retry.BackoffDelayerFunc(backoff)
 	}
 	return func() aws.Retryer {
 		if mode == aws.RetryModeAdaptive {
@@ -170,16 +182,6 @@ func newRetryer(mode aws.RetryMode, attempts int) func() aws.Retryer {
 		}
 		return retry.NewStandard(standard)
 	}
-}
-
-// backoff paces STS and IAM. A service that answers "later" gets time, and one
-// that is down is not waited for.
-func backoff(attempt int, err error) (time.Duration, error) {
-	base := time.Second
-	if awsstore.Unreachable(err) {
-		base = 25 * time.Millisecond
-	}
-	return rand.N(min(base<<min(attempt, 10), retry.DefaultMaxBackoff)), nil
 }
 
 // addUserAgent gives requests the stock backend's User-Agent, which policies

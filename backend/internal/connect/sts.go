@@ -21,8 +21,7 @@ import (
 )
 
 // hedgesPerTimeout sets how long a region has before the next is asked as well.
-// A refresh in the middle of a run holds up a request to a healthy bucket, so
-// even the third region must answer well within that request's failover_timeout.
+// All three are asked well within one failover_timeout.
 const hedgesPerTimeout = 4
 
 type stsTarget struct{ region, endpoint string }
@@ -30,9 +29,8 @@ type stsTarget struct{ region, endpoint string }
 // regionalSTS is the STS of every region of a stack. Any of them can issue or
 // check credentials for all.
 type regionalSTS struct {
-	cfg      aws.Config
-	home     stsTarget
-	failover time.Duration
+	sdk  *sdk
+	home stsTarget
 
 	mu sync.Mutex
 	// targets starts with the one that last answered.
@@ -42,8 +40,7 @@ type regionalSTS struct {
 }
 
 func newRegionalSTS(k *sdk, home int) *regionalSTS {
-	r := &regionalSTS{cfg: k.cfg.Copy(), failover: k.settings.FailoverTimeout}
-	r.cfg.HTTPClient = k.bounded
+	r := &regionalSTS{sdk: k}
 	sites := k.settings.Sites
 	for _, site := range slices.Concat(sites[home:], sites[:home]) {
 		if target := (stsTarget{site.STSRegion, site.Endpoints.STS}); !slices.Contains(r.targets, target) {
@@ -133,7 +130,7 @@ func (c stsClient) account(ctx context.Context) (string, error) {
 // another may be its own (it is not enabled, say), and counts only if none succeeds.
 func hedge[T any](ctx context.Context, c stsClient, call func(context.Context, *sts.Client) (T, error)) (none T, _ error) {
 	r := c.regions
-	cfg := r.cfg.Copy()
+	cfg := r.sdk.forIdentity()
 	if c.signer != nil {
 		// Getting these may take long, which is no region's fault.
 		creds, err := c.signer.Retrieve(ctx)
@@ -153,12 +150,8 @@ func hedge[T any](ctx context.Context, c stsClient, call func(context.Context, *
 	race, stop := context.WithCancel(ctx)
 	defer stop()
 	ask := func(target stsTarget) {
-		ctx := race
-		if len(targets) > 1 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(race, r.failover)
-			defer cancel()
-		}
+		ctx, cancel := context.WithTimeout(race, r.sdk.limit(ctx))
+		defer cancel()
 		out, err := call(ctx, target.client(cfg))
 		results <- result{target, out, err}
 	}
@@ -170,7 +163,7 @@ func hedge[T any](ctx context.Context, c stsClient, call func(context.Context, *
 			target := targets[asked]
 			background.Go(func() { ask(target) })
 			asked++
-			impatient = time.After(r.failover / hedgesPerTimeout)
+			impatient = time.After(r.sdk.settings.FailoverTimeout / hedgesPerTimeout)
 		}
 		select {
 		case <-impatient:
@@ -184,14 +177,21 @@ func hedge[T any](ctx context.Context, c stsClient, call func(context.Context, *
 				return res.out, nil
 			case awsstore.Unreachable(res.err):
 				outage = cmp.Or(outage, res.err)
-			case res.target == targets[0]:
+			case res.target == targets[0] && !mayPass(res.err):
 				return none, res.err
 			default:
 				refusal = cmp.Or(refusal, res.err)
 			}
 		}
 	}
-	return none, cmp.Or(refusal, unreachableSTS(targets, outage))
+	switch code := errorCode(refusal); {
+	case refusal == nil:
+		return none, unreachableSTS(targets, outage)
+	case code == "RegionDisabledException", code == "InvalidClientTokenId":
+		// So answers a region that is not enabled. The first one may yet come back.
+		return none, passing{refusal}
+	}
+	return none, refusal
 }
 
 func (t stsTarget) client(cfg aws.Config) *sts.Client {
@@ -206,9 +206,9 @@ func unreachableSTS(targets []stsTarget, err error) error {
 	for _, target := range targets {
 		regions = append(regions, target.region)
 	}
-	return &failure{
+	return passing{&failure{
 		diagnosis: diagnosis{"Cannot reach AWS STS", "Check the network, the proxy and endpoints.sts, or choose another region with sts_region. " +
 			"For a store that has no STS, set skip_credentials_validation = true."},
 		err: fmt.Errorf("STS is unreachable in %s: %w", strings.Join(regions, " and "), err),
-	}
+	}}
 }

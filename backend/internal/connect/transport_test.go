@@ -104,8 +104,7 @@ func TestAttempts(t *testing.T) {
 		if err := r.tryPut(site); !isOutage(err) {
 			t.Errorf("got %v", err)
 		}
-		r.refused(staticKeys+";"+arguments, "Cannot reach AWS STS")
-		equal(r, arguments, []int{len(r.ops(region.Match{Service: region.S3})), len(r.ops(region.Match{Service: region.STS}))}, []int{want, want})
+		equal(r, arguments, len(r.ops(region.Match{Service: region.S3})), want)
 	}
 }
 

@@ -44,7 +44,7 @@ func Judge(copies []Copy) Verdict {
 			v.Term, v.Epoch = max(v.Term, r.Promised+1), max(v.Epoch, r.Accepted.Epoch)
 		}
 	}
-	if v.From >= 0 && deletedUnderAnotherList(copies, copies[v.From].Doc, v.Rule.Buckets) {
+	if v.From >= 0 && beginsAnew(copies, copies[v.From].Doc, v.Rule.Buckets) {
 		v.From = -1
 	}
 	if v.From >= 0 {
@@ -94,12 +94,18 @@ func Judge(copies []Copy) Verdict {
 	return v
 }
 
-// deletedUnderAnotherList reports whether all that is left of a state is the
-// tombstones of a list that is no longer configured. They then count as no state:
-// tombstones stay for good, and no repair moves them to a new list.
-func deletedUnderAnotherList(copies []Copy, newest *stamp.Document, configured []string) bool {
-	living := slices.ContainsFunc(copies, func(c Copy) bool { return c.Doc.Live() != nil })
-	return !living && CompareLists(newest.Replication().Buckets, configured) == Different
+// beginsAnew reports whether only tombstones are left, and they count as no state.
+// The state is then created with a new origin. That is so in two cases:
+//
+//   - Their bucket list is no longer configured. No repair moves a tombstone.
+//   - The primary of two is empty. It is a quorum by itself and has forgotten its
+//     promises, so it may take a creation whose term is below the replica's.
+func beginsAnew(copies []Copy, newest *stamp.Document, configured []string) bool {
+	if slices.ContainsFunc(copies, func(c Copy) bool { return c.Doc.Live() != nil }) {
+		return false
+	}
+	emptyPrimaryOfTwo := quorum.Of(len(copies)).IsPair() && copies[0].Answered && copies[0].Doc == nil
+	return emptyPrimaryOfTwo || CompareLists(newest.Replication().Buckets, configured) == Different
 }
 
 // choose returns the index of the newest version, or -1.

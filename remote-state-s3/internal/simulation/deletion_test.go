@@ -83,6 +83,21 @@ func TestRunThatOutlivesTwoDeletionsDoesNotReviveTheState(t *testing.T) {
 	})
 }
 
+func TestPrimaryOfTwoKeepsACreationThatWasPausedOverAWholeLife(t *testing.T) {
+	story(t, "AB", func(s *stage) {
+		s.apply("first")
+		s.delete()
+		paused := s.start().reads(noState)
+		s.apply("second")
+		s.delete()
+		s.must(paused.checkpoint("third"))
+		paused.finish()
+		s.start().reads("third")
+		s.apply()
+		s.settled("third")
+	})
+}
+
 func TestDeletedStateStaysOutOfThePrimaryWhileAReplicaIsOut(t *testing.T) {
 	story(t, "ABC", func(s *stage) {
 		s.apply("old")

@@ -57,6 +57,10 @@ type PastVersion struct {
 // History lists the versions in the primary, or in a replica if that is out.
 // It does not need the current object to be readable.
 func (s *State) History(ctx context.Context) (*History, error) {
+	return starting(ctx, s, func() (*History, error) { return s.history(ctx) })
+}
+
+func (s *State) history(ctx context.Context) (*History, error) {
 	var errs []error
 	buckets := s.key.Set.Buckets
 	for _, at := range buckets {
@@ -142,6 +146,10 @@ func (s *State) Past(ctx context.Context, versionID string) (*Version, error) {
 	if versionID == "" {
 		return nil, problem.NoVersionGiven()
 	}
+	return starting(ctx, s, func() (*Version, error) { return s.past(ctx, versionID) })
+}
+
+func (s *State) past(ctx context.Context, versionID string) (*Version, error) {
 	set := s.key.Set
 	fetch := func(i int) (replica.Copy, error) { return s.key.FetchVersion(ctx, set.Buckets[i], versionID) }
 	copies := set.CopiesOf(reach.Ask(len(set.Buckets), fetch, func(replies []reach.Reply[replica.Copy]) bool {

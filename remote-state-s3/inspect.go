@@ -19,7 +19,12 @@ import (
 // Status looks at every bucket, digest and lock. It writes nothing, and fails
 // only if no bucket answers.
 func (s *State) Status(ctx context.Context) (*Status, error) {
+	return starting(ctx, s, func() (*Status, error) { return s.status(ctx) })
+}
+
+func (s *State) status(ctx context.Context) (*Status, error) {
 	stages := s.engine.LockStages(ctx)
+	s.key.Set.Forget() // a status says how each bucket is doing now
 	var seen engine.Observation
 	var locks []foundLock
 	var err error

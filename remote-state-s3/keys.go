@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hashicorp/terraform/s3ha/internal/background"
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/replica"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
 )
 
@@ -16,7 +18,7 @@ const parallelReads = 32
 
 // Keys lists, sorted, the keys under prefix that match and hold a state.
 func (s *Store) Keys(ctx context.Context, prefix string, match func(key string) bool) ([]string, error) {
-	listings, err := s.set.List(ctx, prefix)
+	listings, err := replica.Retried(ctx, s.set, patience.Starting, func() ([]replica.Listing, error) { return s.set.List(ctx, prefix) })
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/lock"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
@@ -28,25 +29,22 @@ type hold struct {
 	lock atomic.Pointer[lock.Lock]
 	// lossReported: the caller has had an error for the loss, so Unlock gives no second one.
 	lossReported atomic.Bool
+	// lapsed is when AwaitLock found the lease run out. It is nil while the lease is good.
+	lapsed atomic.Pointer[time.Time]
 }
 
 func (h *hold) Held() bool { return h.lock.Load() != nil }
 
 func (h *hold) Lost() error {
-	held := h.lock.Load()
-	if held == nil {
-		return nil
+	if held := h.lock.Load(); held != nil {
+		return held.Err()
 	}
-	err := held.Err()
-	if err != nil {
-		h.lossReported.Store(true)
-	}
-	return err
+	return nil
 }
 
-// noteLoss returns the error of a write, which may show that the lock is lost.
+// noteLoss returns an error that is on its way to the caller, and may tell it of the loss.
 func (h *hold) noteLoss(err error) error {
-	if errors.Is(err, ErrOvertaken) {
+	if errors.Is(err, ErrOvertaken) || errors.Is(err, ErrLockLost) {
 		h.lossReported.Store(true)
 	}
 	return err
@@ -58,6 +56,8 @@ func (s *State) lockConfig(ctx context.Context) lock.Config {
 		Stages: s.engine.LockStages(ctx),
 		TTL:    set.Config.LockTTL,
 		Rand:   set.Config.Rand,
+		Policy: set.Policy,
+		Retry:  set.Retry,
 		Watching: func(holder *lock.Record, atMost time.Duration) {
 			set.Config.Progress(s.key.Problems.WatchingLease(holder.Info.Who, holder.Info.ID, atMost))
 		},
@@ -79,6 +79,7 @@ func (s *State) Lock(ctx context.Context, info LockInfo) error {
 	if held := s.hold.lock.Load(); held != nil {
 		return s.key.Problems.AlreadyLocked(held.ID())
 	}
+	config.Left = func(slot lock.Slot, err error) { s.key.Set.Warn(problem.ItemNotReleased(slot, info.ID, err)) }
 	info.Path = s.key.LockID()
 	held, err := lock.Acquire(ctx, config, info)
 	if err != nil {
@@ -116,7 +117,31 @@ func (s *State) ForceUnlock(ctx context.Context, id string) error {
 }
 
 // Lost returns nil while it is safe to start work. It makes no request.
-func (s *State) Lost() error { return s.hold.Lost() }
+func (s *State) Lost() error { return s.hold.noteLoss(s.hold.Lost()) }
+
+// lapsePoll is how often AwaitLock looks at the lease.
+const lapsePoll = 50 * time.Millisecond
+
+// AwaitLock is Lost, but rides out a lease that has merely run out. A renewal is
+// a conditional write, so if one succeeds nobody has taken the lock meanwhile.
+func (s *State) AwaitLock(ctx context.Context) error {
+	rideOut := s.key.Set.Policy.RideOut(patience.Running)
+	for {
+		err := s.hold.Lost()
+		if !errors.Is(err, problem.LockLapsed) {
+			s.hold.lapsed.Store(nil)
+			return s.hold.noteLoss(err)
+		}
+		if s.hold.lapsed.CompareAndSwap(nil, new(time.Now())) && rideOut > 0 {
+			s.key.Set.Config.Progress(s.key.Problems.AwaitingRenewal(rideOut))
+		}
+		// All callers share one wait, so the starts that follow it fail at once.
+		since := s.hold.lapsed.Load()
+		if (since != nil && time.Since(*since) >= rideOut) || reach.Sleep(ctx, lapsePoll) != nil {
+			return s.hold.noteLoss(err)
+		}
+	}
+}
 
 // lockVerified fails if the store has shown that the lock excludes nobody.
 func (s *State) lockVerified(ctx context.Context) error {

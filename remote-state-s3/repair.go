@@ -30,11 +30,13 @@ func (s *State) PlanRepair(ctx context.Context, keep string) (*Repair, error) {
 	if err := s.lockVerified(ctx); err != nil {
 		return nil, err
 	}
-	seen, err := s.observe(ctx, engine.ToRepair)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := seen.PlanRepair(kept)
+	plan, err := starting(ctx, s, func() (*engine.RepairPlan, error) {
+		seen, err := s.observe(ctx, engine.ToRepair)
+		if err != nil {
+			return nil, err
+		}
+		return seen.PlanRepair(kept)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -70,11 +72,14 @@ func (r *Repair) retire(place digest.Place) {
 // been written since.
 func (r *Repair) Apply(ctx context.Context) error {
 	for _, action := range r.actions {
-		if err := r.state.Lost(); err != nil {
+		err := r.state.running(ctx, func() error {
+			if err := r.state.hold.Lost(); err != nil {
+				return err
+			}
+			return action(ctx)
+		})
+		if err != nil {
 			return err
-		}
-		if err := action(ctx); err != nil {
-			return r.state.hold.noteLoss(err)
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/engine"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/paxos"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
@@ -40,8 +41,8 @@ type Version struct {
 	Unverified bool
 }
 
-// State is one workspace's state. Calls must not overlap, except for Lost. The
-// context of a write should outlive the call: a slow replica finishes later.
+// State is one workspace's state. Calls must not overlap, except for Lost and
+// AwaitLock. The context of a write should outlive the call: a slow replica finishes later.
 type State struct {
 	store  *Store
 	key    *replica.Key
@@ -74,7 +75,22 @@ func (s *State) observe(ctx context.Context, purpose engine.Purpose) (engine.Obs
 
 // Read returns the current state, and makes it the base of the next write.
 func (s *State) Read(ctx context.Context) (*Version, error) {
-	seen, err := s.observe(ctx, engine.ToRead)
+	return starting(ctx, s, func() (*Version, error) { return s.read(ctx, engine.ToRead) })
+}
+
+// starting runs a call that changes no state, through an outage.
+func starting[T any](ctx context.Context, s *State, try func() (T, error)) (T, error) {
+	result, err := replica.Retried(ctx, s.key.Set, patience.Starting, try)
+	return result, s.hold.noteLoss(err)
+}
+
+// running is the same for a call that does.
+func (s *State) running(ctx context.Context, try func() error) error {
+	return s.hold.noteLoss(s.key.Set.Retry(ctx, patience.Running, try))
+}
+
+func (s *State) read(ctx context.Context, purpose engine.Purpose) (*Version, error) {
+	seen, err := s.observe(ctx, purpose)
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +117,10 @@ func (s *State) Read(ctx context.Context) (*Version, error) {
 // Salvage is Read for a state that may be junk, deleted, forked or at odds with
 // its digest. Serial is the highest seen anywhere. Overwrite may follow it.
 func (s *State) Salvage(ctx context.Context) (*Version, error) {
+	return starting(ctx, s, func() (*Version, error) { return s.salvage(ctx) })
+}
+
+func (s *State) salvage(ctx context.Context) (*Version, error) {
 	seen, err := s.observe(ctx, engine.ToSalvage)
 	if err != nil {
 		return nil, err
@@ -112,6 +132,7 @@ func (s *State) Salvage(ctx context.Context) (*Version, error) {
 	judged := seen.Judgement()
 	version := s.version(judged.Current)
 	version.Serial = judged.HighestSerial
+	judged.Provisional = false // the operator decides on what was seen now
 	return s.adopt(ctx, session, judged, version)
 }
 
@@ -168,12 +189,8 @@ func (s *State) ReplaceJunk(ctx context.Context, content []byte, run statemgr.Re
 
 // Delete removes the state that was read.
 func (s *State) Delete(ctx context.Context) error {
-	if err := s.mayWrite(ctx); err != nil {
-		return err
-	}
-	session := s.session
-	s.session = nil
-	return s.hold.noteLoss(session.Delete(ctx))
+	defer func() { s.session = nil }()
+	return s.change(ctx, func() error { return s.session.Delete(ctx) })
 }
 
 // maxStamp leaves room for the largest stamp, with every address escaped.
@@ -187,28 +204,60 @@ func (s *State) write(ctx context.Context, content []byte, store func(*stamp.Doc
 	if doc.Flaw != nil {
 		return s.key.Problems.ContentRefused(doc.Flaw)
 	}
-	if err := s.mayWrite(ctx); err != nil {
-		return err
-	}
-	if err := store(doc); err != nil {
-		return s.hold.noteLoss(err)
-	}
-	s.fenced = true
-	return nil
+	return s.change(ctx, func() error { return store(doc) })
+}
+
+// change runs a call of the session, through an outage.
+func (s *State) change(ctx context.Context, call func() error) error {
+	return s.running(ctx, func() error {
+		if err := s.mayWrite(ctx); err != nil {
+			return err
+		}
+		if err := call(); err != nil {
+			return err
+		}
+		s.fenced = true
+		return nil
+	})
 }
 
 // mayWrite stops a first write without the lock. Later writes are tried even
 // then: they record work that is done, and fail if a successor has fenced.
-func (s *State) mayWrite(ctx context.Context) error {
-	if s.session == nil {
-		if _, err := s.Read(ctx); err != nil {
-			return err
-		}
-	}
-	if s.fenced {
+func (s *State) mayWrite(ctx context.Context) (err error) {
+	switch {
+	case s.fenced && s.session != nil:
 		return nil
+	case s.session == nil:
+		_, err = s.read(ctx, engine.ToWrite)
+	case s.judged.Provisional:
+		err = s.confirmRead(ctx)
 	}
-	return s.Lost()
+	if err != nil {
+		return err
+	}
+	return s.hold.Lost()
+}
+
+// confirmRead looks again after a read that an outage or a slow primary cut short.
+// The caller has built on that read, so the state must still be the same write.
+func (s *State) confirmRead(ctx context.Context) error {
+	seen, err := s.engine.Observe(ctx, engine.ToWrite)
+	if err != nil {
+		return err
+	}
+	judged := seen.Judgement()
+	if judged.Obstacle != nil {
+		return judged.Obstacle
+	}
+	if !stamp.Identical(judged.Current.Doc.Live(), s.judged.Current.Doc.Live()) {
+		return s.key.Problems.Overtaken(judged.Current.Facts())
+	}
+	start, err := seen.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	s.session, s.judged = start.Session, judged
+	return nil
 }
 
 // IsEncrypted reports whether content is a state that OpenTofu has encrypted.

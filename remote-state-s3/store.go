@@ -40,6 +40,9 @@ type Options struct {
 
 	ConsistencyTimeout time.Duration
 	FailoverTimeout    time.Duration
+	// MaxAttempts is max_retries, which sets how long an outage is ridden out. With
+	// zero, each call is tried once, within the buckets' own limits.
+	MaxAttempts int
 	// S3Replication: S3 copies the state to the replicas, and the Store does not.
 	S3Replication bool
 	// Failover names the replicas that may stand in for an unreachable primary.
@@ -92,6 +95,7 @@ func New(opts Options) *Store {
 	config := replica.Config{
 		ClientReplication:  mode == ClientCopies,
 		Failover:           opts.Failover,
+		MaxAttempts:        opts.MaxAttempts,
 		LockFile:           opts.LockFile,
 		LockIDPrefix:       opts.LockIDPrefix,
 		LockTTL:            opts.LockTTL,
@@ -110,6 +114,10 @@ func New(opts Options) *Store {
 	}
 	return &Store{set: replica.NewSet(config), mode: mode, defaultKey: opts.DefaultKey}
 }
+
+// Awaited names the buckets and tables that have yet to answer a request, for a
+// message about a long wait. It returns "" if there are none.
+func (s *Store) Awaited() string { return s.set.Awaited() }
 
 func withDefaults(opts Options) Options {
 	if opts.Memory == nil {

@@ -35,7 +35,9 @@ const (
 	// ToRead returns as soon as the current version is known, and looks again for a
 	// while where a write in progress could explain what it saw.
 	ToRead Purpose = iota
-	// ToSalvage and ToRepair look once, and wait for every bucket that is up.
+	// ToWrite is ToRead for a run that is known to write, with or without the lock.
+	ToWrite
+	// ToSalvage and ToRepair look once, and give every bucket that is up a whole timeout.
 	ToSalvage
 	ToRepair
 	// ToInspect looks once, and reports a bucket's refusal where it can go on without it.
@@ -70,6 +72,9 @@ type Judgement struct {
 	Replaced replica.Copy
 	// Obstacle says why Current must not be read as the state, if so.
 	Obstacle error
+	// Provisional: a bucket that a write needs did not answer, or was not given its
+	// whole timeout. The store must be observed again before the first write.
+	Provisional bool
 	// HighestSerial is the highest in any copy or digest.
 	HighestSerial uint64
 

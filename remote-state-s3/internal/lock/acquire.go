@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/internal/trace"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
@@ -25,9 +26,9 @@ const (
 func Acquire(ctx context.Context, config Config, info Info) (*Lock, error) {
 	c := &contender{config: config, info: info}
 	for _, stage := range config.Stages {
-		c.stages = append(c.stages, newStageClient(stage, info, config.TTL))
+		c.stages = append(c.stages, newStageClient(stage, info, config))
 	}
-	if err := c.acquire(ctx); err != nil {
+	if err := config.retry(ctx, patience.Starting, func() error { return c.acquire(ctx) }); err != nil {
 		trace.Printf("lock %q: not acquired: %q", info.ID, err)
 		return nil, err
 	}
@@ -111,10 +112,10 @@ func (c *contender) acquireStage(ctx context.Context, stage *stageClient) ([]*He
 	}
 	c.entered = append(c.entered, stage)
 
-	began := time.Now()
+	began := stage.clock.now()
 	defeated := maps.Clone(c.defeated) // a slow slot may read it after the round has returned
 	isLeftover := func(found *Record) bool { return defeated[found.Info.ID] }
-	outcomes := stage.round(func(s *slotClient) (*Record, error) { return s.acquire(ctx, isLeftover) }, stage.heard)
+	outcomes := stage.acquire(ctx, isLeftover)
 
 	blockers, err := leasesInTheWay(stage, outcomes)
 	if err != nil {
@@ -169,7 +170,7 @@ func whyNotWon(stage *stageClient, outcomes replies, blockers []*HeldError) ([]*
 }
 
 // noteWin records that a round won the stage. The lease counts from when the round began.
-func (c *contender) noteWin(stage *stageClient, outcomes replies, began time.Time) {
+func (c *contender) noteWin(stage *stageClient, outcomes replies, began instant) {
 	stage.renewed.Store(&began)
 	stage.failedOver.Store(stage.group.IsPair() && outcomes[0].Err != nil)
 	for i, outcome := range outcomes {
@@ -190,7 +191,7 @@ func takeOverMinority(ctx context.Context, stage *stageClient) {
 			return nil, nil
 		}
 		return s.acquire(ctx, func(*Record) bool { return true })
-	}, stage.heard)
+	})
 }
 
 // rollBack releases what the current try has acquired. It goes on for rollbackTime
@@ -202,17 +203,11 @@ func (c *contender) rollBack(interruptible context.Context) error {
 	unregister := context.AfterFunc(interruptible, func() { time.AfterFunc(rollbackTime, cancel) })
 	defer unregister()
 
-	release := func(s *slotClient) (*Record, error) {
-		if s.mine == nil && s.down() {
-			return nil, nil
-		}
-		return nil, s.release(ctx)
-	}
 	var errs []error
 	for _, stage := range c.entered {
 		won := stage.renewed.Load() != nil
 		stage.renewed.Store(nil)
-		outcomes := stage.round(release, func(outcomes replies) bool { return reach.Heard(outcomes, stage.down) })
+		outcomes := stage.release(ctx)
 		if won && !stage.config.Optional && c.config.TTL == 0 && !stage.met(outcomes, cleared) {
 			errs = append(errs, failures(outcomes))
 		}

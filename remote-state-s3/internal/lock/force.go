@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/internal/trace"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
@@ -14,10 +16,26 @@ import (
 // is corrupt. Half a lock, left by a kill, is removed like a whole one. If there
 // is only a lock with another ID, Force gives a *HeldError.
 func Force(ctx context.Context, config Config, id string) error {
-	isTarget := func(r *Record) bool { return r != nil && (r.Corrupt || r.hasID(id)) }
+	// A try may have removed the lock without hearing so. The next then finds none.
+	var found atomic.Bool
+	isTarget := func(r *Record) bool {
+		target := r != nil && (r.Corrupt || r.hasID(id))
+		if target {
+			found.Store(true)
+		}
+		return target
+	}
+	err := config.retry(ctx, patience.Starting, func() error { return forceOnce(ctx, config, id, isTarget) })
+	if found.Load() && errors.Is(err, problem.LockAbsent) {
+		return nil
+	}
+	return err
+}
+
+func forceOnce(ctx context.Context, config Config, id string, isTarget func(*Record) bool) error {
 	var stages []*stageClient
 	for _, stage := range config.Stages {
-		stages = append(stages, newStageClient(stage, Info{}, 0))
+		stages = append(stages, newStageClient(stage, Info{}, config))
 	}
 	results := reach.All(len(stages), func(i int) (replies, error) { return stages[i].force(ctx, isTarget), nil })
 

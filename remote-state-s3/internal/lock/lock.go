@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform/s3ha/internal/background"
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/internal/trace"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
@@ -17,10 +18,10 @@ const marginsPerTTL = 10
 
 // Lock is a lock that this run has acquired.
 type Lock struct {
-	id      string
-	ttl     time.Duration
-	skipped func(slot Slot, err error)
-	stages  []*stageClient
+	id     string
+	ttl    time.Duration
+	config Config
+	stages []*stageClient
 
 	// renewals is idle if the lock has no lease.
 	renewals *renewals
@@ -36,7 +37,7 @@ func newLock(ctx context.Context, config Config, info Info, stages []*stageClien
 	l := &Lock{
 		id:       info.ID,
 		ttl:      config.TTL,
-		skipped:  config.Skipped,
+		config:   config,
 		stages:   stages,
 		renewals: newRenewals(ctx, info.ID, config.TTL),
 		probed:   make(chan struct{}),
@@ -93,8 +94,11 @@ func (l *Lock) Release(ctx context.Context) error {
 	// A renewal that is under way is not cancelled yet: a cancelled write might
 	// still land, after the delete. It has its slot's turn, so the delete waits for it.
 	l.renewals.stop()
-	err := l.releaseStages(ctx)
+	err := l.config.retry(ctx, patience.Running, func() error { return l.releaseStages(ctx) })
 	l.renewals.cancelAndWait()
+	if err == nil {
+		l.releaseLeftItems(ctx)
+	}
 	if err != nil {
 		trace.Printf("lock %q: the release failed: %q", l.id, err)
 		return err
@@ -104,7 +108,7 @@ func (l *Lock) Release(ctx context.Context) error {
 }
 
 // releaseStages releases all stages at once. It does not wait for an optional
-// stage that is down: what stays there expires with its lease.
+// stage that is down.
 func (l *Lock) releaseStages(ctx context.Context) error {
 	release := func(i int) (*Record, error) { return nil, l.releaseStage(ctx, l.stages[i]) }
 	skippable := func(i int) bool { return l.stages[i].skippable() }
@@ -123,15 +127,34 @@ func (l *Lock) releaseStages(ctx context.Context) error {
 }
 
 func (l *Lock) releaseStage(ctx context.Context, stage *stageClient) error {
-	outcomes := stage.round(func(s *slotClient) (*Record, error) { return nil, s.release(ctx) }, stage.heard)
+	outcomes := stage.release(ctx)
+	if stage.met(outcomes, answered) {
+		stage.releaseAnswered.Store(true)
+	}
 	switch {
 	case stage.met(outcomes, succeeded):
 		return nil
 	case stage.met(outcomes, cleared):
 		return problem.LockTakenAway(failures(outcomes))
 	case stage.config.Optional:
-		l.skipped(stage.firstSlot(), failures(outcomes))
+		l.config.Skipped(stage.firstSlot(), failures(outcomes))
 		return nil
 	}
 	return failures(outcomes)
+}
+
+// releaseLeftItems tries again for the optional stages that this run had won, and
+// that an outage kept it from releasing. Their leases expire, but stock Terraform
+// takes over no lease. If the primary bucket is out as well, the whole region is,
+// and that is not waited for.
+func (l *Lock) releaseLeftItems(ctx context.Context) {
+	for _, stage := range l.stages {
+		if !stage.config.Optional || stage.renewed.Load() == nil || stage.releaseAnswered.Load() || l.stages[0].down(0) {
+			continue
+		}
+		err := l.config.retry(ctx, patience.Starting, func() error { return failuresExcept(stage.release(ctx), cleared) })
+		if err != nil && l.config.Left != nil {
+			l.config.Left(stage.firstSlot(), err)
+		}
+	}
 }

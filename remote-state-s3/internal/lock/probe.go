@@ -13,7 +13,7 @@ import (
 // are compatible with S3 accept a condition and ignore it, and a lock file there
 // keeps nobody out. It returns an ErrNoConditions or nil: other failures prove nothing.
 func (st *stageClient) probe(ctx context.Context) error {
-	outcomes := st.round(func(s *slotClient) (*Record, error) { return nil, s.probe(ctx) }, st.heard)
+	outcomes := st.round(func(s *slotClient) (*Record, error) { return nil, s.probe(ctx) })
 	var err error
 	for _, outcome := range outcomes {
 		if errors.Is(outcome.Err, ErrNoConditions) {

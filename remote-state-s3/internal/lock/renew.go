@@ -53,7 +53,7 @@ func (r *renewals) interval() time.Duration { return r.ttl / renewalsPerTTL }
 // start begins to renew a stage.
 func (r *renewals) start(stage *stageClient) {
 	var done uint64
-	if !stage.config.Optional && time.Since(*stage.renewed.Load()) > r.interval() {
+	if !stage.config.Optional && stage.clock.since(*stage.renewed.Load()) > r.interval() {
 		// Acquire waited for a silent region, and a renewal is overdue. It is made
 		// now, so that the run does not begin with a lease that has all but run out.
 		done++
@@ -83,11 +83,7 @@ type renewal struct {
 // keepRenewing renews a stage until the lock is released or lost.
 func (r *renewals) keepRenewing(stage *stageClient, next renewal) {
 	for r.lost.Load() == nil {
-		wait := r.ttl / retriesPerTTL
-		if renewed := stage.renewed.Load(); renewed != nil && !next.isRetry {
-			wait = r.interval() - time.Since(*renewed)
-		}
-		if reach.Sleep(r.stopped, max(wait, minRenewalPause)) != nil {
+		if r.awaitDue(stage, next) != nil {
 			return
 		}
 		accepted := r.renew(stage, next)
@@ -95,9 +91,25 @@ func (r *renewals) keepRenewing(stage *stageClient, next renewal) {
 	}
 }
 
+// awaitDue returns nil when it is time for the renewal. It waits in short steps,
+// so that it soon notices if the machine has slept.
+func (r *renewals) awaitDue(stage *stageClient, next renewal) error {
+	step := r.ttl / retriesPerTTL
+	renewed := stage.renewed.Load()
+	if renewed == nil || next.isRetry {
+		return reach.Sleep(r.stopped, step)
+	}
+	for {
+		left := r.interval() - stage.clock.since(*renewed)
+		if err := reach.Sleep(r.stopped, max(min(left, step), minRenewalPause)); err != nil || left <= step {
+			return err
+		}
+	}
+}
+
 // renew renews a stage once, and reports whether a quorum accepted the renewal.
 func (r *renewals) renew(stage *stageClient, attempt renewal) bool {
-	began := time.Now()
+	began := stage.clock.now()
 	outcomes := r.send(stage, attempt)
 	if stage.met(outcomes, succeeded) {
 		stage.renewed.Store(&began)
@@ -139,5 +151,5 @@ func (r *renewals) send(stage *stageClient, attempt renewal) replies {
 		}
 		return stage.met(outcomes, succeeded)
 	}
-	return stage.roundUntil(r.requests, renewSlot, enough)
+	return stage.run(r.requests, reach.Round[*Record]{Enough: enough, Wait: always(reach.NoWait)}, renewSlot)
 }

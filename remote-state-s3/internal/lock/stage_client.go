@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/quorum"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 )
@@ -18,16 +19,20 @@ type stageClient struct {
 	config Stage
 	group  quorum.Group
 	slots  []*slotClient
+	policy patience.Policy
+	clock  clock
 
 	// failedOver says that the stage is a pair, and was won without its primary.
 	failedOver atomic.Bool
+	// releaseAnswered says that a quorum has answered a release, if only with a refusal.
+	releaseAnswered atomic.Bool
 	// renewed is when the last round began whose writes a quorum accepted. It is
 	// nil if the stage has not been won.
-	renewed atomic.Pointer[time.Time]
+	renewed atomic.Pointer[instant]
 }
 
-func newStageClient(stage Stage, info Info, ttl time.Duration) *stageClient {
-	st := &stageClient{config: stage, group: quorum.Of(len(stage.Members))}
+func newStageClient(stage Stage, info Info, config Config) *stageClient {
+	st := &stageClient{config: stage, group: quorum.Of(len(stage.Members)), policy: config.Policy, clock: clock{config.Wall}}
 	// Terraform calls Acquire again under the same ID. If each call counted its writes
 	// from zero, a watcher could mistake a new lease for one that it has seen expire.
 	writes := uint64(time.Now().UnixMicro())
@@ -38,7 +43,7 @@ func newStageClient(stage Stage, info Info, ttl time.Duration) *stageClient {
 			hasPeers:     !st.group.Alone(),
 			ignoreCopies: stage.IgnoreCopies,
 			info:         info,
-			ttl:          ttl,
+			ttl:          config.TTL,
 			turn:         reach.NewTurn(),
 			writes:       writes,
 		})
@@ -61,36 +66,65 @@ func (st *stageClient) valid(ttl time.Duration) bool {
 		return true
 	}
 	renewed := st.renewed.Load()
-	return renewed != nil && time.Since(*renewed) < ttl-ttl/marginsPerTTL
+	return renewed != nil && st.clock.since(*renewed) < ttl-ttl/marginsPerTTL
 }
 
 // replies are the outcomes of a round, one for each slot.
 type replies = []reach.Reply[*Record]
 
-// round calls do for every slot at once, each call with its slot's turn. It returns
-// as soon as enough is true of the outcomes so far. Calls that have begun run on.
-// A slot that is still busy with an earlier round by then is left out.
-func (st *stageClient) round(do func(*slotClient) (*Record, error), enough func(replies) bool) replies {
-	return st.roundUntil(context.Background(), do, enough)
+// round calls do for every slot at once, each call with its slot's turn. Once a
+// quorum has succeeded, the other slots get a grace.
+func (st *stageClient) round(do func(*slotClient) (*Record, error)) replies {
+	return st.run(context.Background(), reach.Round[*Record]{Enough: st.heard, Wait: always(reach.Grace)}, do)
 }
 
-// roundUntil is round, but also stops waiting for busy slots when ctx ends.
-func (st *stageClient) roundUntil(ctx context.Context, do func(*slotClient) (*Record, error), enough func(replies) bool) replies {
+// acquire is a round that takes every slot. An optional stage gets one timeout, or
+// less if another request shows meanwhile that its region is down.
+func (st *stageClient) acquire(ctx context.Context, isLeftover func(*Record) bool) replies {
+	acquire := func(s *slotClient) (*Record, error) { return s.acquire(ctx, isLeftover) }
+	if !st.config.Optional {
+		return st.round(acquire)
+	}
+	round := reach.Round[*Record]{Enough: func(replies) bool { return true }, Wait: always(reach.Timeout)}
+	return st.run(context.Background(), round, acquire)
+}
+
+// release is a round that removes this run's lock from every slot.
+func (st *stageClient) release(ctx context.Context) replies {
+	round := reach.Round[*Record]{Enough: st.heard, Wait: always(reach.Grace), LastChance: true}
+	return st.run(context.Background(), round, func(s *slotClient) (*Record, error) { return nil, s.release(ctx) })
+}
+
+func always(wait reach.Wait) func(int, replies) reach.Wait {
+	return func(int, replies) reach.Wait { return wait }
+}
+
+// run sends a round to the slots. Calls that have begun run on when it returns. A
+// slot that is still busy with an earlier round by then, or when ctx ends, is left out.
+func (st *stageClient) run(ctx context.Context, round reach.Round[*Record], do func(*slotClient) (*Record, error)) replies {
 	waiting, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
-	return reach.Ask(len(st.slots), func(i int) (*Record, error) {
+	round.Policy = st.policy
+	for i, s := range st.slots {
+		round.Members = append(round.Members, reach.Member{Health: st.config.Members[i].Health, Down: s.down})
+	}
+	round.Call = func(i int) (*Record, error) {
 		s := st.slots[i]
 		if !s.turn.Take(waiting.Done()) {
 			return nil, reach.ErrPending
 		}
 		defer s.turn.Release()
 		return do(s)
-	}, enough)
+	}
+	return round.Run()
 }
 
-// heard reports whether a round has waited long enough: every slot that is
-// thought to be up has replied, and those that answered make a quorum.
+// heard reports whether a round can do without the replies that it lacks: a quorum
+// has succeeded, or every slot that is up has replied and a quorum has answered.
 func (st *stageClient) heard(outcomes replies) bool {
+	if st.group.Met(func(i int) bool { return outcomes[i].Err == nil }) {
+		return true
+	}
 	return reach.Heard(outcomes, st.down) && st.met(outcomes, answered)
 }
 

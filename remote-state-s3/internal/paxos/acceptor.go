@@ -3,7 +3,6 @@ package paxos
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/consensus"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/digest"
@@ -23,9 +22,8 @@ type acceptor struct {
 	key    *replica.Key
 	bucket *replica.Bucket
 	ballot ballot
-	// newest is the seq of the term's latest round. Older requests that are still
-	// waiting for their turn are dropped.
-	newest atomic.Uint64
+	// line drops a request that is still waiting for its turn when the next round begins.
+	line reach.Line
 
 	// The fields below belong to whoever has the turn.
 	turn reach.Turn
@@ -38,15 +36,15 @@ type acceptor struct {
 
 // request is what an acceptor needs to know of its round.
 type request struct {
-	seq uint64
-	// last: this is the run's last write, which closes the digest.
-	last bool
+	seq    uint64
+	ticket reach.Ticket
 	// onlyOverSurveyed: fail if anybody else has written, rather than decide again.
 	onlyOverSurveyed bool
 }
 
 func newAcceptor(key *replica.Key, b ballot, surveyed replica.Copy) *acceptor {
-	return &acceptor{key: key, bucket: surveyed.Bucket, ballot: b, turn: reach.NewTurn(), held: surveyed}
+	turn := reach.NewTurn()
+	return &acceptor{key: key, bucket: surveyed.Bucket, ballot: b, line: reach.Line{Turn: turn}, turn: turn, held: surveyed}
 }
 
 // promise has the bucket refuse all earlier terms from now on. It leaves the
@@ -96,13 +94,13 @@ func (a *acceptor) accept(ctx context.Context, r request, doc *stamp.Document) e
 // update replaces what the bucket holds by what decide makes of it. If somebody
 // else's write gets in between, it decides again.
 func (a *acceptor) update(ctx context.Context, r request, decide func(held *stamp.Document) (*stamp.Document, error)) error {
-	if !a.turn.Take(ctx.Done()) {
-		return context.Cause(ctx)
-	}
-	defer a.turn.Release()
+	return r.ticket.Do(func() error { return a.updateInTurn(ctx, r, decide) })
+}
+
+func (a *acceptor) updateInTurn(ctx context.Context, r request, decide func(held *stamp.Document) (*stamp.Document, error)) error {
 	for attempt := 1; ; attempt++ {
-		if a.newest.Load() != r.seq {
-			return reach.ErrPending
+		if err := r.ticket.Err(); err != nil {
+			return err
 		}
 		if err := a.learn(ctx); err != nil {
 			return err
@@ -115,7 +113,6 @@ func (a *acceptor) update(ctx context.Context, r request, decide func(held *stam
 		found, err := a.key.Swap(ctx, a.held, next)
 		if err == nil {
 			a.held = found
-			a.closeDigest(ctx, r)
 			return nil
 		}
 
@@ -168,9 +165,34 @@ func (a *acceptor) openDigest(ctx context.Context, writer string) {
 	}
 }
 
-func (a *acceptor) closeDigest(ctx context.Context, r request) {
-	if a.announced && r.last {
-		a.announced = false
-		a.key.RecordDigest(ctx, a.view, a.bucket, a.held.Doc, r.last)
+// closeDigest makes the digest name the run's last write, which the primary has
+// just taken. It is tried even if the digest could not be opened, since the old
+// one would then make every read of the primary fail.
+func (a *acceptor) closeDigest(ctx context.Context) {
+	if a.bucket.Table == nil {
+		return
 	}
+	record := func() (err error) {
+		if a.view == nil {
+			if a.view, err = a.key.Digest(a.bucket).ReadToWrite(ctx); err != nil {
+				return err
+			}
+		}
+		return a.key.RecordDigest(ctx, a.view, a.bucket, a.held.Doc, true)
+	}
+	_ = a.line.Join(ctx).Do(func() (err error) {
+		if a.bucket.TableHealth.Down() {
+			err = record() // this run has waited for the table once already
+		} else {
+			err = a.key.RetryDigest(ctx, record)
+		}
+		switch {
+		case err != nil && a.announced:
+			a.key.Set.Warn(a.key.Problems.DigestLeftOpen(a.bucket.Name, a.view.ID, err))
+		case err != nil:
+			a.key.Set.Warn(a.key.Problems.DigestLeftBehind(err))
+		}
+		a.announced = false
+		return nil
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/terraform/s3ha/internal/background"
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/internal/trace"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/consensus"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/digest"
@@ -35,10 +36,8 @@ func (e *Engine) Observe(ctx context.Context, purpose engine.Purpose) (engine.Ob
 	var err error
 	background.All(func() {
 		switch purpose {
-		case engine.ToRead:
-			o.survey, err = e.agreedSurvey(ctx)
-		case engine.ToInspect:
-			o.survey = e.completeSurvey(ctx)
+		case engine.ToRead, engine.ToWrite:
+			o.survey, err = e.agreedSurvey(ctx, purpose == engine.ToWrite || e.lock.Held())
 		default:
 			o.survey = e.thoroughSurvey(ctx)
 		}
@@ -74,6 +73,7 @@ func (o *observation) Judgement() *engine.Judgement {
 		Current:       s.winner(),
 		Replaced:      s.winner(),
 		Obstacle:      o.obstacle(),
+		Provisional:   o.provisional(),
 		HighestSerial: s.copies.HighestSerial(),
 	}
 	for i, standing := range s.Standings {
@@ -89,6 +89,17 @@ func (o *observation) Judgement() *engine.Judgement {
 		j.Finding = problem.FoundTooFew()
 	}
 	return j
+}
+
+// provisional reports whether a write must hear from the primary first.
+func (o *observation) provisional() bool {
+	s := o.survey
+	primary := s.primary()
+	if primary.Err == nil || reach.Refused(primary.Err) {
+		return false
+	}
+	hadItsTimeout := primary.Bucket.Health.Down() || primary.Bucket.Health.Missed(reach.Timeout)
+	return !o.decidable() || s.Winner.Live() == nil || (errors.Is(primary.Err, reach.ErrPending) && !hadItsTimeout)
 }
 
 // obstacle says why the winner must not be read as the state, if so.
@@ -175,7 +186,7 @@ func (o *observation) Begin(ctx context.Context) (engine.Start, error) {
 			return engine.Start{}, err // a claim would fence the successor out
 		}
 		err := t.commit(ctx, proposal{content: s.Winner, run: s.Winner.Record(), last: true, deleted: s.Winner.Deleted()})
-		if errors.Is(err, problem.ErrOvertaken) || errors.Is(err, problem.ErrNoQuorum) || reach.Cancelled(err) {
+		if errors.Is(err, problem.ErrOvertaken) || errors.Is(err, problem.ErrNoQuorum) || reach.Cancelled(err) || errors.Is(err, patience.ErrPassing) {
 			return engine.Start{}, err
 		}
 		if err != nil { // as under a role that may only plan

@@ -29,7 +29,7 @@ func (t *term) overrule(ctx context.Context, kept, next *stamp.Document) error {
 	s, set := t.survey, t.key.Set
 	t.adoptLater = false
 	t.rule = consensus.Rule{Buckets: set.Names(), Standby: t.rule.Standby}
-	if !t.rule.Met(func(name string) bool { return s.copies[set.Named(name).Index].Err == nil }) {
+	if !t.met(func(i int) bool { return s.copies[i].Err == nil }) {
 		return t.key.Problems.TooFewToChange(s.copies.Failures())
 	}
 	if err := t.key.Replaceable(s.copies...); err != nil {

@@ -2,7 +2,6 @@ package paxos
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -51,51 +50,57 @@ func (s *survey) complete() bool { return !slices.Contains(s.Standings, "") }
 // living reports whether any bucket holds a state that is not deleted.
 func (s *survey) living() bool { return s.copies.FirstLive() >= 0 }
 
-// quickSurvey returns once a majority agrees. The remaining bucket could only
-// show a fork, or a write that is not committed.
-func (e *Engine) quickSurvey(ctx context.Context) *survey {
-	return e.survey(ctx, func(s *survey) bool {
-		return e.set.Group.ByMajority() && s.Verified && s.Agreed && s.Winner.Replication() != nil && s.Change == consensus.Same
+// quickSurvey returns once a majority agrees. A replica's answer could then only
+// show a write that is not committed, so it is waited for only by a writer, who
+// wants to catch that replica up.
+//
+// Stock Terraform writes only the primary, so that is where a fork shows, and a
+// writer gives it a whole timeout. Of two buckets either may be the newer, after a failover.
+func (e *Engine) quickSurvey(ctx context.Context, writer bool) *survey {
+	return e.survey(ctx, func(b *replica.Bucket, s *survey) reach.Wait {
+		settled := s.Agreed && s.Winner.Replication() != nil && s.Change == consensus.Same
+		switch {
+		case e.set.Group.IsPair() || s.Rule.Group().IsPair() || (b.IsPrimary() && writer):
+			return reach.Timeout
+		case b.IsPrimary() || writer || !settled:
+			return reach.Grace
+		}
+		return reach.NoWait
 	})
 }
 
-// thoroughSurvey waits for every bucket that is up.
+// thoroughSurvey gives every bucket that is up a whole timeout.
 func (e *Engine) thoroughSurvey(ctx context.Context) *survey {
-	return e.survey(ctx, func(*survey) bool { return false })
+	return e.survey(ctx, func(*replica.Bucket, *survey) reach.Wait { return reach.Timeout })
 }
 
-// completeSurvey waits for every bucket, even one that is known to be out.
-func (e *Engine) completeSurvey(ctx context.Context) *survey {
-	return e.surveyOf(reach.All(len(e.set.Buckets), func(i int) (replica.Copy, error) { return e.key.Fetch(ctx, e.set.Buckets[i]) }))
-}
-
-// survey asks every bucket. settled says whether answers will do while a bucket
-// that is up has yet to give its own.
-func (e *Engine) survey(ctx context.Context, settled func(*survey) bool) *survey {
-	fetch := func(b *replica.Bucket) (replica.Copy, error) { return e.key.Fetch(ctx, b) }
-	suffice := func(replies []reach.Reply[replica.Copy]) bool {
-		s := e.surveyOf(replies)
-		if reach.Heard(replies, e.set.Down) {
+// survey asks every bucket. Once the answers show the current version, it waits
+// for each of the other buckets as wait says.
+func (e *Engine) survey(ctx context.Context, wait func(*replica.Bucket, *survey) reach.Wait) *survey {
+	type replies = []reach.Reply[replica.Copy]
+	copies := e.set.CopiesOf(reach.Round[replica.Copy]{
+		Policy:  e.set.Policy,
+		Members: e.set.Members(),
+		Call:    func(i int) (replica.Copy, error) { return e.key.Fetch(ctx, e.set.Buckets[i]) },
+		Enough: func(answers replies) bool {
+			s := e.surveyOf(answers)
 			// The replica of two can serve a read alone, though with a doubt.
-			return s.Verified || (s.Winner != nil && s.Rule.Group().IsPair())
-		}
-		return settled(s)
-	}
-	// Stock writes only the primary, so that is where a fork shows. A writer wants
-	// to know of every bucket, in order to catch it up.
-	wanted := func(b *replica.Bucket) bool { return b.IsPrimary() || e.lock.Held() }
-
-	copies := e.set.CopiesOf(replica.Gather(e.set, fetch, suffice, wanted))
-	if errors.Is(copies[0].Err, reach.ErrPending) {
-		e.set.ReportOutage(e.set.Primary(), copies[0].Err)
-	}
+			replicaStandsIn := s.Winner != nil && s.Rule.Group().IsPair()
+			if reach.Heard(answers, e.set.Down) {
+				return s.Verified || replicaStandsIn
+			}
+			return s.Verified && s.Change != consensus.Different
+		},
+		Wait:         func(i int, answers replies) reach.Wait { return wait(e.set.Buckets[i], e.surveyOf(answers)) },
+		CarriesState: true,
+	}.Run())
 	copies.ShareContent()
 	return judge(copies)
 }
 
 // agreedSurvey looks again where a write in progress could explain what it saw.
-func (e *Engine) agreedSurvey(ctx context.Context) (*survey, error) {
-	s := e.quickSurvey(ctx)
+func (e *Engine) agreedSurvey(ctx context.Context, writer bool) (*survey, error) {
+	s := e.quickSurvey(ctx, writer)
 	if s.Forked() {
 		s = e.thoroughSurvey(ctx)
 	}
@@ -107,7 +112,7 @@ func (e *Engine) agreedSurvey(ctx context.Context) (*survey, error) {
 		if err := reach.Sleep(ctx, min(pause, time.Until(deadline))); err != nil {
 			return nil, err
 		}
-		s = e.quickSurvey(ctx)
+		s = e.quickSurvey(ctx, writer)
 	}
 	return s, nil
 }
@@ -136,7 +141,7 @@ func (e *Engine) failingOver(s *survey) bool {
 // configuration, where any other refusal is only a bucket less.
 func (e *Engine) checkRefusals(s *survey) error {
 	for _, c := range s.copies {
-		if c.Err == nil || reach.Unreachable(c.Err) {
+		if !reach.Refused(c.Err) {
 			continue
 		}
 		if r := s.Winner.Replication(); r == nil || !slices.Contains(r.Buckets, c.Bucket.Name) || !s.Verified {

@@ -136,7 +136,7 @@ func (t *term) claim(ctx context.Context, run statemgr.Record) error {
 	}
 	base := t.survey.Winner
 	t.seq++
-	err := t.round(round{
+	err := t.round(ctx, round{
 		seq:  t.seq,
 		send: func(a *acceptor, r request) error { return a.promise(ctx, r, base, run) },
 		// Without a living copy, a rival may be creating the state anew. It has to go
@@ -158,7 +158,7 @@ func (t *term) claim(ctx context.Context, run statemgr.Record) error {
 type proposal struct {
 	content *stamp.Document
 	run     statemgr.Record
-	// last: the run may exit next, so every bucket that is up is waited for.
+	// last: the run may exit next, so every bucket that keeps up is waited for.
 	last bool
 	// deleted: content is a tombstone.
 	deleted bool
@@ -185,7 +185,7 @@ func (t *term) commit(ctx context.Context, p proposal) error {
 
 	t.seq++
 	doc := t.stamp(p)
-	err = t.round(round{
+	err = t.round(ctx, round{
 		seq:          t.seq,
 		send:         func(a *acceptor, r request) error { return a.accept(ctx, r, doc) },
 		primaryFirst: firstStamp,

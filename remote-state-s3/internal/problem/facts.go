@@ -94,6 +94,8 @@ func unreachable(err error) bool { return errors.Is(err, storage.ErrUnreachable)
 
 func keepCommand(bucket string) string { return "terraform state repair -keep=" + text.Word(bucket) }
 
+func unlockCommand(id string) string { return "terraform force-unlock " + text.Word(id) }
+
 // Advice that several problems end with.
 const (
 	wayBack = "If the bucket is versioned, find a good version with `terraform state history` " +

@@ -11,6 +11,7 @@ import (
 // The codes of package lock's failures.
 const (
 	LockLost         Code = "lock_lost"
+	LockLapsed       Code = "lock_lapsed"
 	LockNoConditions Code = "lock_no_conditions"
 	LockReplicated   Code = "lock_replicated"
 	LockGone         Code = "lock_gone"
@@ -76,9 +77,9 @@ func LockNotHeldThere() *Problem {
 	return newf(LockSlotNotHeld, "the lock is not held there")
 }
 
-// LockNotRenewed is an ErrLockLost: the lease ran out.
+// LockNotRenewed is an ErrLockLost: the lease ran out. A renewal may yet bring it back.
 func LockNotRenewed(slot fmt.Stringer, ttl time.Duration) *Problem {
-	return newf(LockLost, "%w: the lease on the %s could not be renewed within lock_ttl (%s)", ErrLockLost, slot, ttl)
+	return newf(LockLapsed, "%w: the lease on the %s could not be renewed within lock_ttl (%s)", ErrLockLost, slot, ttl)
 }
 
 // LockTakenAway is an ErrLockLost: the lock was found removed or replaced.

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/hashicorp/terraform/s3ha/internal/text"
 )
 
 // WatchingLease is a line of progress.
@@ -36,7 +34,7 @@ func (s State) NotReleased(id string, cause error) *Problem {
 	if s.Store.LockTTL > 0 {
 		remedy = fmt.Sprintf("Its lease runs out within %s, and the next run then takes it over. To remove it sooner", s.Store.LockTTL)
 	}
-	return newf(LockRemains, "%w\nThe lock may remain. %s: terraform force-unlock %s", cause, remedy, text.Word(id))
+	return newf(LockRemains, "%w\nThe lock may remain. %s: %s", cause, remedy, unlockCommand(id))
 }
 
 // NotLocked adds what to do next to an error from package lock, if there is advice for it.

@@ -16,8 +16,8 @@ type Problem struct {
 	Code Code
 	// Summary is the headline of a warning. It is empty for an error or a finding.
 	Summary string
-	// Subject tells warnings with one Summary apart, so that each is given once.
-	Subject string
+	// Topic is the same for warnings that a user needs to see only once.
+	Topic string
 
 	text error
 }
@@ -29,7 +29,7 @@ func newf(code Code, format string, args ...any) *Problem {
 
 // warning gives a problem a headline.
 func (p *Problem) warning(summary, subject string) *Problem {
-	return &Problem{Code: p.Code, Summary: summary, Subject: subject, text: p.text}
+	return &Problem{Code: p.Code, Summary: summary, Topic: summary + "\n" + subject, text: p.text}
 }
 
 func (p *Problem) Error() string { return p.text.Error() }

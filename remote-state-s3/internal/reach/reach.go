@@ -1,34 +1,18 @@
-// Package reach asks several regions at once, and remembers which are down, so
-// that a silent region costs a command one timeout and not one per request.
+// Package reach asks several regions at once, and remembers which are down or
+// slow, so that a bad region costs a command one wait and not one per request.
 package reach
 
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hashicorp/terraform/s3ha/internal/background"
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
-
-// Health is what is known of one bucket or table. The zero value means up.
-type Health struct {
-	down atomic.Bool
-}
-
-// Down reports whether the last request went unanswered.
-func (h *Health) Down() bool { return h.down.Load() }
-
-// Observe takes note of how a request ended. Any answer, a refusal too, is a
-// sign of life; a request that its caller gave up on says nothing.
-func (h *Health) Observe(err error) {
-	if Unreachable(err) || !Cancelled(err) {
-		h.down.Store(Unreachable(err))
-	}
-}
 
 // Cancelled reports whether err is only the end of a context.
 func Cancelled(err error) bool {
@@ -39,7 +23,9 @@ func Cancelled(err error) bool {
 func Unreachable(err error) bool { return errors.Is(err, storage.ErrUnreachable) }
 
 // Refused reports whether err is a failure that waiting will not cure.
-func Refused(err error) bool { return err != nil && !Unreachable(err) && !Cancelled(err) }
+func Refused(err error) bool {
+	return err != nil && !Unreachable(err) && !Cancelled(err) && !errors.Is(err, patience.ErrPassing)
+}
 
 // Reply is one target's answer.
 type Reply[T any] struct {
@@ -114,29 +100,3 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return nil
 	}
 }
-
-// Turn lets one goroutine at a time talk to a key. Unlike a mutex, it can be
-// given up on.
-type Turn chan struct{}
-
-// NewTurn returns a Turn that nobody has.
-func NewTurn() Turn { return make(Turn, 1) }
-
-// Take waits for the turn, and reports false if giveUp closes first. A turn that
-// is free is always taken.
-func (t Turn) Take(giveUp <-chan struct{}) bool {
-	select {
-	case t <- struct{}{}:
-		return true
-	default:
-	}
-	select {
-	case t <- struct{}{}:
-		return true
-	case <-giveUp:
-		return false
-	}
-}
-
-// Release hands the turn on.
-func (t Turn) Release() { <-t }

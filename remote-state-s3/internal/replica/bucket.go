@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"context"
 	"errors"
 
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
@@ -36,108 +35,18 @@ func (b *Bucket) Explain(err error) error {
 
 func (s *Set) newBucket(index int, site Site) *Bucket {
 	b := &Bucket{Index: index, Name: site.Bucket.Name(), Region: site.Region}
-	b.Health = s.Config.Memory.healthOf(b.Region + " bucket " + b.Name)
-	b.Objects = observedBucket{site.Bucket, func(err error) { s.observeBucket(b, err) }}
+	objects := s.newTarget(problem.Target{Name: b.Name, Region: b.Region})
+	b.Objects, b.Health = observedBucket{site.Bucket, objects}, objects.Health
 	if site.Table != nil {
-		b.TableHealth = s.Config.Memory.healthOf(b.Region + " table " + site.Table.Name())
-		b.Table = observedTable{site.Table, func(err error) { s.observeTable(b, err) }}
+		table := s.newTarget(problem.Target{Name: site.Table.Name(), Region: b.Region, IsTable: true})
+		b.Table, b.TableHealth = observedTable{site.Table, table}, table.Health
 	}
-	return b
-}
-
-// knownOutage takes note of a region that failed before the Set was made.
-func (s *Set) knownOutage(b *Bucket, err error) {
-	s.observeBucket(b, err)
-	if b.Table != nil && s.Config.ClientReplication {
-		// Client replication can do without the table, so it is not worth a second timeout.
-		s.observeTable(b, err)
-	}
-}
-
-func (s *Set) observeBucket(b *Bucket, err error) {
-	b.Health.Observe(err)
-	s.ReportOutage(b, err)
-}
-
-func (s *Set) observeTable(b *Bucket, err error) {
-	b.TableHealth.Observe(err)
-	if reach.Unreachable(err) && !s.Group.Alone() {
-		s.Warn(s.Problems.TableOut(s.outage(b, err)))
-	}
-}
-
-// ReportOutage warns if err says that b is unreachable. With no replicas the
-// command cannot go on, so its error says that instead.
-func (s *Set) ReportOutage(b *Bucket, err error) {
-	if reach.Unreachable(err) && !s.Group.Alone() {
-		s.Warn(s.Problems.BucketOut(s.outage(b, err)))
-	}
-}
-
-func (s *Set) outage(b *Bucket, cause error) problem.Outage {
-	o := problem.Outage{Bucket: b.Name, Region: b.Region, Cause: cause}
-	for _, other := range s.Buckets {
-		if other != b && other.Health.Down() {
-			o.AlsoOut = append(o.AlsoOut, other.Name)
+	if site.Outage != nil {
+		b.Health.Observe(site.Outage)
+		if b.Table != nil && s.Config.ClientReplication {
+			// Client replication can do without the table, so it is not worth a second timeout.
+			b.TableHealth.Observe(site.Outage)
 		}
 	}
-	return o
-}
-
-type observedBucket struct {
-	storage.Bucket
-	observe func(error)
-}
-
-func (b observedBucket) Get(ctx context.Context, key string, opts storage.GetOptions) (*storage.Object, error) {
-	obj, err := b.Bucket.Get(ctx, key, opts)
-	b.observe(err)
-	return obj, err
-}
-
-func (b observedBucket) Put(ctx context.Context, key string, put storage.Put) (string, error) {
-	etag, err := b.Bucket.Put(ctx, key, put)
-	b.observe(err)
-	return etag, err
-}
-
-func (b observedBucket) Delete(ctx context.Context, key, ifMatch string) error {
-	err := b.Bucket.Delete(ctx, key, ifMatch)
-	b.observe(err)
-	return err
-}
-
-func (b observedBucket) List(ctx context.Context, prefix string) ([]storage.Entry, error) {
-	entries, err := b.Bucket.List(ctx, prefix)
-	b.observe(err)
-	return entries, err
-}
-
-func (b observedBucket) Versions(ctx context.Context, key string) ([]storage.ObjectVersion, error) {
-	versions, err := b.Bucket.Versions(ctx, key)
-	b.observe(err)
-	return versions, err
-}
-
-type observedTable struct {
-	storage.Table
-	observe func(error)
-}
-
-func (t observedTable) Get(ctx context.Context, id string) (storage.Item, error) {
-	item, err := t.Table.Get(ctx, id)
-	t.observe(err)
-	return item, err
-}
-
-func (t observedTable) Put(ctx context.Context, id string, item, expect storage.Item) error {
-	err := t.Table.Put(ctx, id, item, expect)
-	t.observe(err)
-	return err
-}
-
-func (t observedTable) Delete(ctx context.Context, id string, expect storage.Item) error {
-	err := t.Table.Delete(ctx, id, expect)
-	t.observe(err)
-	return err
+	return b
 }

@@ -18,7 +18,7 @@ func (k *Key) member(slot lock.Slot, health *reach.Health) lock.Member {
 	if k.Set.Group.Alone() {
 		return lock.Member{Slot: slot}
 	}
-	return lock.Member{Slot: slot, Down: health.Down}
+	return lock.Member{Slot: slot, Down: health.Down, Health: health}
 }
 
 // LockItems returns a stage for each of the lock's items in the table of b's

@@ -3,6 +3,7 @@ package replica
 import (
 	"sync"
 
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 )
 
@@ -10,15 +11,15 @@ import (
 // has given. The zero Memory is ready.
 type Memory struct {
 	mu     sync.Mutex
-	health map[string]*reach.Health
+	health map[problem.Target]*reach.Health
 	told   map[string]bool
 }
 
-func (m *Memory) healthOf(name string) *reach.Health {
+func (m *Memory) healthOf(name problem.Target) *reach.Health {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.health == nil {
-		m.health = map[string]*reach.Health{}
+		m.health = map[problem.Target]*reach.Health{}
 	}
 	if m.health[name] == nil {
 		m.health[name] = new(reach.Health)

@@ -5,10 +5,13 @@ package replica
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/quorum"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -26,6 +29,8 @@ type Config struct {
 	// ClientReplication: there are replicas, and this program writes them.
 	ClientReplication bool
 	Failover          []string
+
+	MaxAttempts int
 
 	LockFile     bool
 	LockIDPrefix string
@@ -50,11 +55,23 @@ type Set struct {
 	Standby *Bucket
 	// Problems words what goes wrong.
 	Problems problem.Store
+	Policy   patience.Policy
+
+	targets []*target
+	// limit is the time.Duration for which a request may stall. It grows if the link proves slow.
+	limit atomic.Int64
+	// lastTryFailed: an operation had nowhere to go, so the next must not pass any bucket over.
+	lastTryFailed atomic.Bool
 }
 
 // NewSet makes no request.
 func NewSet(config Config) *Set {
 	s := &Set{Config: config, Group: quorum.Of(len(config.Sites))}
+	s.Policy.MaxAttempts = config.MaxAttempts
+	if !s.Group.Alone() {
+		s.Policy.Failover = config.FailoverTimeout
+	}
+	s.limit.Store(int64(s.Policy.FirstLimit()))
 	s.Problems = problem.Store{
 		ClientReplication: config.ClientReplication, Failover: config.Failover,
 		LockTTL: config.LockTTL, ConsistencyTimeout: config.ConsistencyTimeout,
@@ -67,11 +84,6 @@ func NewSet(config Config) *Set {
 		if b := s.Named(name); b != nil && !b.IsPrimary() {
 			s.Standby, s.Problems.Standby = b, name
 			break
-		}
-	}
-	for index, site := range config.Sites {
-		if site.Outage != nil {
-			s.knownOutage(s.Buckets[index], site.Outage)
 		}
 	}
 	return s
@@ -97,12 +109,20 @@ func (s *Set) HasTable() bool { return s.Primary().Table != nil }
 // Down reports whether the bucket with that index is known to be out.
 func (s *Set) Down(index int) bool { return s.Buckets[index].Health.Down() }
 
+// Members returns the buckets as the members of a round.
+func (s *Set) Members() (members []reach.Member) {
+	for _, b := range s.Buckets {
+		members = append(members, reach.Member{Health: b.Health, Down: b.Health.Down})
+	}
+	return members
+}
+
 // Nonce returns a new name for a writer.
 func (s *Set) Nonce() string { return fmt.Sprintf("%016x", s.Config.Rand()) }
 
 // Warn shows a warning, unless this process has shown it before.
 func (s *Set) Warn(p *problem.Problem) {
-	if s.Config.Memory.first(p.Summary + "\n" + p.Subject) {
+	if s.Config.Memory.first(p.Topic) {
 		s.Config.Warn(p.Summary, p.Error())
 	}
 }

@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/digest"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
 )
@@ -29,25 +30,25 @@ func (k *Key) Digest(b *Bucket) digest.Place {
 	return p
 }
 
-// RecordDigest follows the write of doc to b, and closes the digest if doc is a
-// finished run's. A failure is only a warning, since an open digest accepts doc.
-func (k *Key) RecordDigest(ctx context.Context, view *digest.View, b *Bucket, doc *stamp.Document, last bool) {
-	err := view.Record(ctx, doc, last, func() (bool, error) {
+// RecordDigest follows the write of doc to b, and closes the digest if doc is the
+// run's last. If it fails the digest stays open, and so accepts doc.
+func (k *Key) RecordDigest(ctx context.Context, view *digest.View, b *Bucket, doc *stamp.Document, last bool) error {
+	return view.Record(ctx, doc, last, func() (bool, error) {
 		found, err := k.Fetch(ctx, b)
 		return stamp.Identical(found.Doc, doc), err
 	})
-	switch {
-	case err == nil:
-	case view.Unknown():
-		k.Set.Warn(k.Problems.DigestUnknown(b.Name, view.ID, err))
-	default:
-		k.Set.Warn(k.Problems.DigestLeftOpen(b.Name, view.ID, err))
-	}
+}
+
+// RetryDigest rides out an outage of the table, after a write that is already
+// safe. So it waits only as long as at the start of a command, and the caller's
+// patience.OnFailure hears nothing of it.
+func (k *Key) RetryDigest(ctx context.Context, try func() error) error {
+	return k.Set.Retry(patience.OnFailure(ctx, func(error) bool { return true }), patience.Starting, try)
 }
 
 // RemoveDigest follows a deletion, for which the digest is open.
 func (k *Key) RemoveDigest(ctx context.Context, view *digest.View) {
-	if err := view.Remove(ctx); err != nil {
+	if err := k.RetryDigest(ctx, func() error { return view.Remove(ctx) }); err != nil {
 		k.Set.Warn(k.Problems.DigestNotRemoved(view.ID, err))
 	}
 }

@@ -326,8 +326,8 @@ func TestDeletionKilledMidwayDoesNotComeBackHalfAlive(t *testing.T) {
 func TestRivalFirstWritesLeaveOneState(t *testing.T) {
 	stories(t, []string{"ABC", "AB"}, func(s *stage) {
 		rivals := []*run{s.start().reads(noState), s.start().reads(noState)}
-		rivals[0].slow("BC", time.Second)
-		rivals[1].slow("A", time.Second/2)
+		rivals[0].slow("BC", time.Second/2)
+		rivals[1].slow("A", time.Second/4)
 		errs := make([]error, 2)
 		var both sync.WaitGroup
 		for i, r := range rivals {

@@ -9,6 +9,7 @@
 //	look.go     one look at every bucket and table
 //	observe.go  what a look shows
 //	session.go  writes
+//	digest.go   the digest around them
 //	repair.go   the plan of a repair
 package single
 

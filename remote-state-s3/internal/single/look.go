@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/terraform/s3ha/internal/background"
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/digest"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/replica"
@@ -48,7 +49,7 @@ func (e *Engine) look(ctx context.Context) (*look, error) {
 
 func (e *Engine) askBuckets(ctx context.Context) replica.Copies {
 	fetch := func(i int) (replica.Copy, error) { return e.key.Fetch(ctx, e.set.Buckets[i]) }
-	copies := e.set.CopiesOf(reach.Ask(len(e.set.Buckets), fetch, heardOne[replica.Copy](e.set.Down)))
+	copies := e.set.CopiesOf(askAll(e.set.Policy, e.set.Members(), e.home.Index, fetch))
 	copies.ShareContent()
 	return copies
 }
@@ -57,17 +58,28 @@ func (e *Engine) askTables(ctx context.Context) []reach.Reply[*digest.View] {
 	if !e.set.HasTable() {
 		return nil
 	}
+	var tables []reach.Member
+	for _, b := range e.set.Buckets {
+		tables = append(tables, reach.Member{Health: b.TableHealth, Down: b.TableHealth.Down})
+	}
 	read := func(i int) (*digest.View, error) { return e.key.Digest(e.set.Buckets[i]).Read(ctx) }
-	down := func(i int) bool { return e.set.Buckets[i].TableHealth.Down() }
-	return reach.Ask(len(e.set.Buckets), read, heardOne[*digest.View](down))
+	return askAll(e.set.Policy, tables, e.tableHome.Index, read)
 }
 
-// heardOne is content with the replies of all that are up, if one is an answer.
-func heardOne[T any](down func(i int) bool) func([]reach.Reply[T]) bool {
-	return func(replies []reach.Reply[T]) bool {
-		answered := slices.ContainsFunc(replies, func(r reach.Reply[T]) bool { return r.Err == nil })
-		return answered && reach.Heard(replies, down)
-	}
+// askAll needs one answer, and to have heard from home. Any other member may have
+// something newer, after a failover, so each gets one whole timeout.
+func askAll[T any](policy patience.Policy, members []reach.Member, home int, call func(int) (T, error)) []reach.Reply[T] {
+	return reach.Round[T]{
+		Policy:  policy,
+		Members: members,
+		Call:    call,
+		Enough: func(replies []reach.Reply[T]) bool {
+			answered := slices.ContainsFunc(replies, func(r reach.Reply[T]) bool { return r.Err == nil })
+			return answered && (!errors.Is(replies[home].Err, reach.ErrPending) || members[home].Down())
+		},
+		Wait:         func(int, []reach.Reply[T]) reach.Wait { return reach.Timeout },
+		CarriesState: true,
+	}.Run()
 }
 
 // tableErr says why no table answered, if one is configured and none did.

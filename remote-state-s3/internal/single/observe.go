@@ -3,6 +3,7 @@ package single
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -57,10 +58,15 @@ func (e *Engine) Observe(ctx context.Context, purpose engine.Purpose) (engine.Ob
 			deadline = time.Now().Add(e.set.Config.ConsistencyTimeout)
 		}
 		mayCatchUp := o.mismatch != nil && e.key.Usable(o.home()) == nil
-		if purpose != engine.ToRead || !mayCatchUp || !time.Now().Before(deadline) {
+		if (purpose != engine.ToRead && purpose != engine.ToWrite) || !mayCatchUp || !time.Now().Before(deadline) {
 			trace.Printf("state %q: taking the copy in bucket %q (look %d, digest consulted: %t, matched: %t)",
 				e.key.Name, o.current.Bucket.Name, looks, o.vouched, o.mismatch == nil)
 			return o, nil
+		}
+		for _, c := range l.copies {
+			if errors.Is(c.Err, reach.ErrPending) && !c.Bucket.Health.Down() {
+				c.Bucket.Health.Forget() // the slow bucket may be the one that matches
+			}
 		}
 		if looks == lookThatTells {
 			e.set.Config.Progress(e.key.Problems.WaitingForDigest(e.tableHome.Table.Name()))
@@ -120,6 +126,7 @@ func (o *observation) Judgement() *engine.Judgement {
 		Current:       o.current,
 		Replaced:      o.home(),
 		Obstacle:      cmp.Or(key.Usable(o.home()), o.mismatch, o.missing, key.Usable(o.current)),
+		Provisional:   o.home().Err != nil,
 		HighestSerial: o.look.copies.HighestSerial(),
 	}
 	for _, c := range o.look.copies {

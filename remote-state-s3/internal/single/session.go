@@ -26,6 +26,8 @@ type session struct {
 	// held is what the home bucket holds, and view what the home table does.
 	held replica.Copy
 	view *digest.View
+	// digests orders the writes of the digest. While that is open, view belongs to whoever has its turn.
+	digests reach.Line
 
 	// writer is new each time that the digest is opened, which would otherwise
 	// accept the earlier writes again.
@@ -41,6 +43,7 @@ type session struct {
 
 func (o *observation) newSession(base replica.Copy) *session {
 	s := &session{engine: o.engine, key: o.engine.key, look: o.look, base: base.Doc.Live(), held: o.home()}
+	s.digests.Turn = reach.NewTurn()
 	if len(o.look.views) > 0 {
 		s.view = o.look.views[o.engine.tableHome.Index].Value
 	}
@@ -61,10 +64,11 @@ func (s *session) Commit(ctx context.Context, content *stamp.Document, run state
 	if !s.key.Set.HasTable() {
 		return nil
 	}
-	last := !run.Open
-	s.announced = !last
-	if last || !s.withoutDigest {
-		s.key.RecordDigest(ctx, s.view, s.held.Bucket, s.base, last)
+	s.announced = run.Open
+	if !run.Open {
+		s.closeDigest(ctx)
+	} else if !s.withoutDigest {
+		s.noteCheckpoint(ctx)
 	}
 	return nil
 }
@@ -77,6 +81,10 @@ func (s *session) Overwrite(ctx context.Context, content *stamp.Document, run st
 
 // Delete implements engine.Session.
 func (s *session) Delete(ctx context.Context) error {
+	return s.digests.Join(ctx).Do(func() error { return s.delete(ctx) })
+}
+
+func (s *session) delete(ctx context.Context) error {
 	if s.base != nil || s.held.Doc != nil {
 		if err := s.announce(ctx, "", s.base); err != nil {
 			return err
@@ -128,7 +136,7 @@ func (s *session) isBacklog(ctx context.Context, found replica.Copy) bool {
 	if !found.Replicated || !s.key.Set.HasTable() {
 		return false
 	}
-	view, err := s.view.Read(ctx)
+	view, err := s.key.Digest(s.engine.tableHome).Read(ctx)
 	return err == nil && view.Announces(s.writer)
 }
 
@@ -181,27 +189,6 @@ func (s *session) announce(ctx context.Context, writer string, next *stamp.Docum
 		return s.key.Problems.DigestMoved(s.held.Bucket.Name, err)
 	}
 	return s.key.Problems.DigestNotOpened(s.held.Bucket.Name, err)
-}
-
-func (s *session) openDigest(ctx context.Context, writer string) (err error) {
-	if s.view == nil {
-		place := s.key.Digest(s.engine.tableHome)
-		read := place.Read
-		if s.key.Set.Group.Alone() {
-			read = place.ReadToWrite
-		}
-		if s.view, err = read(ctx); err != nil {
-			return err
-		}
-	}
-	for _, view := range s.look.views {
-		if view.Err == nil {
-			s.view.Floor = max(s.view.Floor, view.Value.Main.Generation)
-		}
-	}
-	// After a failback the home table can be behind another region's.
-	behind := s.look.newest != nil && s.look.newest.Main.Generation > s.view.Main.Generation
-	return s.view.Open(ctx, s.base, writer, s.overrule || behind)
 }
 
 // probe sends a write whose condition is false, where a lease needs a store that

@@ -1,0 +1,53 @@
+package problem
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Target is a bucket, or the table in one region.
+type Target struct {
+	Name, Region string
+	IsTable      bool
+}
+
+// Stores names targets in a sentence. It returns "" for none.
+func Stores(targets []Target) string {
+	var names []string
+	for _, t := range targets {
+		if t.IsTable {
+			names = append(names, fmt.Sprintf("table %q in %s", t.Name, t.Region))
+		} else {
+			names = append(names, fmt.Sprintf("bucket %q", t.Name))
+		}
+	}
+	return strings.Join(names, " and ")
+}
+
+// RidingOut is a line of progress before a second try.
+func RidingOut(out []Target, atMost time.Duration) string {
+	return fmt.Sprintf("Waiting for %s to answer. Trying again for up to %s...",
+		cmp.Or(Stores(out), "AWS"), atMost.Round(100*time.Millisecond))
+}
+
+// AwaitingRenewal is a line of progress while starts pause for a lease.
+func (s State) AwaitingRenewal(atMost time.Duration) string {
+	return fmt.Sprintf("The lease on state %q has not been renewed in time. No resource starts until it is, for up to %s...",
+		s.Key, atMost.Round(100*time.Millisecond))
+}
+
+// BucketLate warns of a bucket that a run has stopped waiting for.
+func (s Store) BucketLate(o Outage) *Problem {
+	o.Cause = fmt.Errorf("S3 bucket %q did not answer in time, and this run no longer waits for it. Its copy may be behind", o.Bucket)
+	p := s.BucketOut(o)
+	p.Summary += " or too slow"
+	return p
+}
+
+// ItemNotReleased warns of a lock item that stays in a table which is out.
+func ItemNotReleased(slot fmt.Stringer, id string, cause error) *Problem {
+	return newf(LockRemains, "%v\n\nThe %s remains. This binary takes it over once its lease has run out, but stock Terraform does not. "+
+		"When the table answers, remove it with: %s", cause, slot, unlockCommand(id)).warning("Part of the lock was not released", slot.String())
+}

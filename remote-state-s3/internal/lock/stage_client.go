@@ -78,14 +78,14 @@ func (st *stageClient) round(do func(*slotClient) (*Record, error)) replies {
 	return st.run(context.Background(), reach.Round[*Record]{Enough: st.heard, Wait: always(reach.Grace)}, do)
 }
 
-// acquire is a round that takes every slot. An optional stage gets one timeout, or
-// less if another request shows meanwhile that its region is down.
+// acquire is a round that takes every slot. An optional stage is given up as soon
+// as another request shows that its region is down.
 func (st *stageClient) acquire(ctx context.Context, isLeftover func(*Record) bool) replies {
 	acquire := func(s *slotClient) (*Record, error) { return s.acquire(ctx, isLeftover) }
 	if !st.config.Optional {
 		return st.round(acquire)
 	}
-	round := reach.Round[*Record]{Enough: func(replies) bool { return true }, Wait: always(reach.Timeout)}
+	round := reach.Round[*Record]{Enough: func(replies) bool { return true }, Wait: always(reach.Answer)}
 	return st.run(context.Background(), round, acquire)
 }
 

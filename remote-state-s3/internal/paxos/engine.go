@@ -56,7 +56,7 @@ func (e *Engine) LockStages(context.Context) []lock.Stage {
 	stages := []lock.Stage{files}
 	for _, item := range e.key.LockItems(e.set.Primary()) {
 		item.Optional = true
-		item.Members[0] = lock.Member{Slot: item.Members[0].Slot, Down: e.skipTable}
+		item.Members[0].Down = e.skipTable
 		stages = append(stages, item)
 	}
 	return stages

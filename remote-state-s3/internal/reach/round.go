@@ -2,6 +2,7 @@ package reach
 
 import (
 	"errors"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	Grace
 	// Timeout is at least one whole failover_timeout from the start of the round.
 	Timeout
+	// Answer lasts until the member replies, or another request finds it to be down.
+	Answer
 )
 
 // looksPerGrace is how often a waiting round checks whether another request has
@@ -82,7 +85,7 @@ func (r Round[T]) Run() []Reply[T] {
 				took = time.Since(began)
 				graceEnds.Store(new(time.Now().Add(r.Policy.Grace(took))))
 			}
-			left := time.Until(began.Add(r.longestWait(replies, took)))
+			left := r.longestWait(replies, took) - time.Since(began)
 			if left <= 0 {
 				r.noteMisses(replies)
 				break
@@ -113,6 +116,8 @@ func (r Round[T]) longestWait(replies []Reply[T], took time.Duration) (longest t
 	for i, member := range r.Members {
 		switch wait := r.waitFor(i, replies); {
 		case wait == NoWait:
+		case wait == Answer:
+			return math.MaxInt64
 		case member.Health.Missed(wait):
 			if r.LastChance {
 				longest = max(longest, 2*took)

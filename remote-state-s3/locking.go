@@ -124,13 +124,15 @@ const lapsePoll = 50 * time.Millisecond
 
 // AwaitLock is Lost, but rides out a lease that has merely run out. A renewal is
 // a conditional write, so if one succeeds nobody has taken the lock meanwhile.
-func (s *State) AwaitLock(ctx context.Context) error {
+func (s *State) AwaitLock(ctx context.Context) error { return s.hold.noteLoss(s.awaitLock(ctx)) }
+
+func (s *State) awaitLock(ctx context.Context) error {
 	rideOut := s.key.Set.Policy.RideOut(patience.Running)
 	for {
 		err := s.hold.Lost()
 		if !errors.Is(err, problem.LockLapsed) {
 			s.hold.lapsed.Store(nil)
-			return s.hold.noteLoss(err)
+			return err
 		}
 		if s.hold.lapsed.CompareAndSwap(nil, new(time.Now())) && rideOut > 0 {
 			s.key.Set.Config.Progress(s.key.Problems.AwaitingRenewal(rideOut))
@@ -138,7 +140,7 @@ func (s *State) AwaitLock(ctx context.Context) error {
 		// All callers share one wait, so the starts that follow it fail at once.
 		since := s.hold.lapsed.Load()
 		if (since != nil && time.Since(*since) >= rideOut) || reach.Sleep(ctx, lapsePoll) != nil {
-			return s.hold.noteLoss(err)
+			return err
 		}
 	}
 }

@@ -73,7 +73,7 @@ func (r *Repair) retire(place digest.Place) {
 func (r *Repair) Apply(ctx context.Context) error {
 	for _, action := range r.actions {
 		err := r.state.running(ctx, func() error {
-			if err := r.state.hold.Lost(); err != nil {
+			if err := r.state.awaitLock(ctx); err != nil {
 				return err
 			}
 			return action(ctx)

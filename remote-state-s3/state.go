@@ -235,7 +235,7 @@ func (s *State) mayWrite(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return s.hold.Lost()
+	return s.awaitLock(ctx)
 }
 
 // confirmRead looks again after a read that an outage or a slow primary cut short.

@@ -28,6 +28,8 @@ const (
 const (
 	rideOutStarting = 10 * time.Second
 	rideOutRunning  = 45 * time.Second
+	// A call has failed by giveUpFactor times the outage that it rides out.
+	giveUpFactor = 3
 
 	// loneLimit is the first limit where there is no replica to turn to.
 	loneLimit = 5 * time.Second
@@ -95,33 +97,43 @@ func (p Policy) Grace(quorumTook time.Duration) time.Duration { return p.DownLim
 // Try is one try of an operation. limit is how long its requests may stall.
 type Try func(limit time.Duration) error
 
-// Retry repeats try for as long as it fails in a way that mayPass, and the outage
-// is shorter than the phase rides out. A try that follows a timeout has a longer
+// Retry repeats try for as long as it fails in a way that mayPass. The last try is
+// the first to begin after the phase's outage is over, since a request that went
+// into a black hole stays unanswered. A try that follows a timeout has a longer
 // limit than the one before, beginning with limit.
 //
 // It returns the last try's error, also when ctx ends.
 func (p Policy) Retry(ctx context.Context, phase Phase, limit time.Duration, mayPass func(error) bool, try Try) error {
-	rideOut := p.RideOut(phase)
-	var onset time.Time
+	rideOut, least := p.RideOut(phase), limit
+	// The outage is over at end, and the last try must be by giveUp.
+	var end, giveUp time.Time
 	for tries, pause := 1, firstPause; ; tries, pause = tries+1, min(2*pause, maxPause) {
 		began := time.Now()
-		err := try(limit)
+		last := tries > 1 && !began.Before(end)
+		room := time.Until(end)
+		if last {
+			// A try that times out goes on to read back and to release, with shorter limits.
+			room = time.Until(giveUp) - limitFactor*p.DownLimit()
+		}
+		given := max(least, min(limit, room))
+		err := try(given)
 		if err == nil || !mayPass(err) || ctx.Err() != nil {
 			return err
 		}
-		// A try may have spent long on honest work, such as watching a lease.
-		took := time.Since(began)
-		if tries == 1 {
-			onset = time.Now().Add(-min(took, limit))
+		if !goOn(ctx, err) || rideOut == 0 || last {
+			return err
 		}
-		timedOut := took >= limit
+
+		// A try that took far longer was at honest work, such as watching a lease.
+		took := time.Since(began)
+		timedOut := took >= given
+		if tries == 1 && timedOut && took < limitFactor*given {
+			end, giveUp = time.Now().Add(rideOut-given), began.Add(giveUpFactor*rideOut)
+		} else if tries == 1 {
+			end, giveUp = time.Now().Add(rideOut), time.Now().Add(giveUpFactor*rideOut)
+		}
 		if timedOut {
 			limit = p.NextLimit(limit)
-		}
-		// After prompt failures, the last try is the first to begin when the time is up.
-		spent := !began.Before(onset.Add(rideOut)) || (timedOut && tries > 1 && time.Since(onset) >= rideOut)
-		if !goOn(ctx, err) || rideOut == 0 || spent {
-			return err
 		}
 		select {
 		case <-ctx.Done():

@@ -31,7 +31,7 @@ func TestLimitGrowsOnlyAfterATimeout(t *testing.T) {
 			}
 			return errOut
 		})
-		if want := []time.Duration{3, 3, 9, 27, 30}; !isOut(err) || !slices.Equal(limits, want) {
+		if want := []time.Duration{3, 3, 9, 27, 4, 30}; !isOut(err) || !slices.Equal(limits, want) {
 			t.Errorf("the limits were %d s, want %d s (%v)", limits, want, err)
 		}
 	})
@@ -55,6 +55,26 @@ func TestRetryEndsAtOnce(t *testing.T) {
 		})
 		if tries != 1 || !errors.Is(err, test.err) {
 			t.Errorf("%s: %d tries gave %v", name, tries, err)
+		}
+	}
+}
+
+func TestBlackHoleIsOutlastedAndGivenUpInTime(t *testing.T) {
+	for _, p := range []Policy{{MaxAttempts: 5}, {MaxAttempts: 5, Failover: 3 * time.Second}} {
+		for lasts := time.Second; lasts <= time.Minute; lasts += time.Second {
+			synctest.Test(t, func(t *testing.T) {
+				began := time.Now()
+				err := p.Retry(t.Context(), Starting, p.FirstLimit(), isOut, func(limit time.Duration) error {
+					if time.Since(began) >= lasts {
+						return nil
+					}
+					time.Sleep(limit + 2*p.DownLimit()) // a lock is read back, and then released
+					return errOut
+				})
+				if (lasts <= 10*time.Second && err != nil) || time.Since(began) > 30*time.Second {
+					t.Errorf("%+v: an outage of %s gave %v after %s", p, lasts, err, time.Since(began))
+				}
+			})
 		}
 	}
 }

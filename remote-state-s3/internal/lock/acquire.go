@@ -121,9 +121,7 @@ func (c *contender) acquireStage(ctx context.Context, stage *stageClient) ([]*He
 	if err != nil {
 		return nil, err
 	}
-	// Only a majority overrules another's lease. In a pair, the holder of the
-	// second slot may be a live run that has failed over.
-	won := stage.met(outcomes, succeeded) && (len(blockers) == 0 || stage.group.ByMajority())
+	won := stage.met(outcomes, succeeded) && (len(blockers) == 0 || stage.overrules(blockers[0].Holder))
 	if !won {
 		return whyNotWon(stage, outcomes, blockers)
 	}
@@ -182,15 +180,15 @@ func (c *contender) noteWin(stage *stageClient, outcomes replies, began instant)
 	}
 }
 
-// takeOverMinority acquires the rest of a stage that was won by a majority. A lease
-// there is a leftover. If it stayed, and a bucket of the majority went down, the next
+// takeOverMinority acquires the rest of a stage that was won without it. A lease
+// there is a leftover. If it stayed, and a bucket of the quorum went down, the next
 // run would have to wait for it to expire. The stage is won even if this fails.
 func takeOverMinority(ctx context.Context, stage *stageClient) {
 	stage.round(func(s *slotClient) (*Record, error) {
 		if s.mine != nil {
 			return nil, nil
 		}
-		return s.acquire(ctx, func(*Record) bool { return true })
+		return s.acquire(ctx, stage.overrules)
 	})
 }
 

@@ -25,14 +25,21 @@ func Force(ctx context.Context, config Config, id string) error {
 		}
 		return target
 	}
-	err := config.retry(ctx, patience.Starting, func() error { return forceOnce(ctx, config, id, isTarget) })
+	var err error
+	_ = config.retry(ctx, patience.Starting, func() error { // err has the verdict
+		var itemErr error
+		itemErr, err = forceOnce(ctx, config, id, isTarget)
+		return errors.Join(itemErr, err)
+	})
 	if found.Load() && errors.Is(err, problem.LockAbsent) {
 		return nil
 	}
 	return err
 }
 
-func forceOnce(ctx context.Context, config Config, id string, isTarget func(*Record) bool) error {
+// forceOnce also returns the failure of an optional stage whose region is up. That
+// is worth another try, but does not fail the call.
+func forceOnce(ctx context.Context, config Config, id string, isTarget func(*Record) bool) (itemErr, err error) {
 	var stages []*stageClient
 	for _, stage := range config.Stages {
 		stages = append(stages, newStageClient(stage, Info{}, config))
@@ -54,6 +61,9 @@ func forceOnce(ctx context.Context, config Config, id string, isTarget func(*Rec
 			switch {
 			case outcome.Err != nil && failuresTolerated:
 				config.Skipped(slot, outcome.Err)
+				if stage.config.Optional && results[0].Value[0].Err == nil {
+					itemErr = outcome.Err
+				}
 			case outcome.Err != nil:
 				errs = append(errs, outcome.Err)
 			case isTarget(found):
@@ -68,13 +78,13 @@ func forceOnce(ctx context.Context, config Config, id string, isTarget func(*Rec
 	}
 	switch {
 	case len(errs) > 0:
-		return errors.Join(errs...)
+		return itemErr, errors.Join(errs...)
 	case removed:
-		return nil
+		return itemErr, nil
 	case other != nil:
-		return other
+		return itemErr, other
 	}
-	return problem.LockNothingToForce(free)
+	return itemErr, problem.LockNothingToForce(free)
 }
 
 // force reads every slot, and removes the locks that isTarget picks. Each outcome

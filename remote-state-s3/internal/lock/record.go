@@ -37,6 +37,9 @@ type Lease struct {
 	Renewals uint64 `json:"renewals"`
 	// Write rises with each of the holder's writes, so that no two bodies are equal.
 	Write uint64 `json:"write"`
+	// NeedsPrimary is set in a pair of buckets by a run that may not fail over. Its
+	// lock in the replica means nothing to whoever has the one in the primary.
+	NeedsPrimary bool `json:"needs_primary,omitempty"`
 }
 
 const (

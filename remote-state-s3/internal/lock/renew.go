@@ -133,8 +133,6 @@ func (r *renewals) send(stage *stageClient, attempt renewal) replies {
 	// A run that is sure of its lock also acquires the slots that it lacks, so that it
 	// can afford to lose another. A run in doubt must not: it might have a successor.
 	acquireMissing := stage.config.Optional || (!attempt.isRetry && stage.valid(r.ttl))
-	// Beside the holder's majority, any other lease in the stage is a leftover.
-	isLeftover := func(*Record) bool { return stage.group.ByMajority() }
 
 	renewSlot := func(s *slotClient) (*Record, error) {
 		if r.stopped.Err() != nil || (s.mine == nil && !acquireMissing) {
@@ -142,7 +140,7 @@ func (r *renewals) send(stage *stageClient, attempt renewal) replies {
 		}
 		ctx, cancel := context.WithTimeout(r.requests, max(r.interval(), minRenewalTimeout))
 		defer cancel()
-		return s.renew(ctx, attempt.number, isLeftover)
+		return s.renew(ctx, attempt.number, stage.overrules)
 	}
 	enough := func(outcomes replies) bool {
 		// In a pair the replica counts only if the primary is out, so the primary is waited for.

@@ -29,6 +29,7 @@ type slotClient struct {
 	// hasPeers says that the stage has other slots.
 	hasPeers     bool
 	ignoreCopies bool
+	needsPrimary bool
 	info         Info
 	ttl          time.Duration
 
@@ -158,7 +159,7 @@ func (s *slotClient) nextLease(renewals uint64) *Lease {
 		return nil
 	}
 	s.writes++
-	return &Lease{Format: leaseFormat, TTLMillis: s.ttl.Milliseconds(), Renewals: renewals, Write: s.writes}
+	return &Lease{Format: leaseFormat, TTLMillis: s.ttl.Milliseconds(), Renewals: renewals, Write: s.writes, NeedsPrimary: s.needsPrimary}
 }
 
 // expired reports whether somebody else's lease has stayed unchanged for long enough

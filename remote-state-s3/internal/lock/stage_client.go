@@ -42,6 +42,7 @@ func newStageClient(stage Stage, info Info, config Config) *stageClient {
 			regionDown:   member.Down,
 			hasPeers:     !st.group.Alone(),
 			ignoreCopies: stage.IgnoreCopies,
+			needsPrimary: st.group.IsPair() && !stage.Failover,
 			info:         info,
 			ttl:          config.TTL,
 			turn:         reach.NewTurn(),
@@ -126,6 +127,13 @@ func (st *stageClient) heard(outcomes replies) bool {
 		return true
 	}
 	return reach.Heard(outcomes, st.down) && st.met(outcomes, answered)
+}
+
+// overrules reports whether a run that has won the stage may take over a lease that
+// it finds in another slot. A majority may. In a pair, the lease in the replica may
+// be that of a live run which has failed over, unless it says otherwise.
+func (st *stageClient) overrules(found *Record) bool {
+	return st.group.ByMajority() || (found.Lease.NeedsPrimary && !st.failedOver.Load())
 }
 
 // voters returns the group that decides a round. During a failover, either slot of a pair will do.

@@ -26,6 +26,7 @@ func (s *Set) Retry(ctx context.Context, phase patience.Phase, try func() error)
 		if s.lastTryFailed.Swap(false) {
 			s.Forget()
 		}
+		s.limit.Store(int64(limit))
 		began := time.Now()
 		err := try()
 		if mayPass(err) {

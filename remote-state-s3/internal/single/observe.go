@@ -207,6 +207,9 @@ func (o *observation) doubts() (doubts []*problem.Problem) {
 
 // BeginSalvage implements engine.Observation.
 func (o *observation) BeginSalvage() (engine.Session, error) {
+	if err := o.home().Err; err != nil {
+		return nil, o.engine.key.Problems.HomeUnreachable(err)
+	}
 	s := o.newSession(o.current)
 	if err := cmp.Or(o.engine.key.Replaceable(o.current), s.leavesReplicas()); err != nil {
 		return nil, err

@@ -1,10 +1,12 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/terraform/internal/addrs"
 	"github.com/hashicorp/terraform/internal/configs"
@@ -33,9 +35,15 @@ type apply struct {
 	// ended is set by finish and abandon. Manager.mu guards it.
 	ended bool
 
+	// failing is set from a failed try at a save until a save succeeds.
+	failing atomic.Bool
+	// leaseTurn lets one worker at a time wait for a lapsed lease, so that only one says so.
+	leaseTurn sync.Mutex
+
 	// mu guards haltReason. No other lock is taken under it.
 	mu sync.Mutex
-	// haltReason is why no more operations may start. It is nil while they may.
+	// haltReason is why no operation may ever start again: the apply is overtaken
+	// or abandoned. Whether the lock is lost is asked of the store at each start.
 	haltReason error
 }
 
@@ -93,17 +101,26 @@ func (a *apply) halted() error {
 	return a.haltReason
 }
 
-// mayStart returns nil if another operation may start, or else the reason to halt.
+// mayStart returns nil if another operation may start, or else why not. It waits
+// while the lease has lapsed, and while a synchronous save rides out an outage.
 func (a *apply) mayStart() error {
-	if err := a.remote.store.Lost(); err != nil {
-		a.halt(err)
+	if a.synchronous && a.failing.Load() && a.halted() == nil {
+		if err := a.writer.Sync(); err != nil {
+			return err
+		}
 	}
-	return a.halted()
+	return a.awaitLock()
 }
 
-// haltsOn reports whether a checkpoint that failed with err halts the apply.
-func (a *apply) haltsOn(err error) bool {
-	return a.synchronous || superseded(err) || errors.Is(err, remotestate.ErrNoQuorum)
+// awaitLock returns nil if the lock is good and the apply is not halted.
+func (a *apply) awaitLock() error {
+	a.leaseTurn.Lock()
+	defer a.leaseTurn.Unlock()
+	if reason := a.halted(); reason != nil {
+		return reason
+	}
+	err := a.remote.awaitLock()
+	return cmp.Or(a.halted(), err) // the apply may have halted during the wait
 }
 
 // overtaken reports whether err means that another writer has changed the state.
@@ -141,7 +158,7 @@ func (a *apply) admitCall(stop context.Context) error {
 	if err := a.saveChange(); err != nil {
 		return err
 	}
-	if err := a.mayStart(); err != nil {
+	if err := a.awaitLock(); err != nil {
 		return err
 	}
 	if stop.Err() != nil {
@@ -159,24 +176,20 @@ func (a *apply) endCall(stop context.Context, call *providerCall, reply provider
 // beginProvisioning saves the new object at addr before its provisioners run.
 func (a *apply) beginProvisioning(addr addrs.AbsResourceInstance) {
 	a.walk.markCreated(addr)
-	_ = a.saveChange() // a failure halts later operations, not these provisioners
+	_ = a.saveChange() // the object exists, so its provisioners run even if this fails
 }
 
 // noteChange asks for a checkpoint, and never waits.
 func (a *apply) noteChange() { a.writer.Changed() }
 
 // saveChange asks for a checkpoint. If checkpoints are synchronous it waits for
-// that one, and a failure halts the apply.
+// that one.
 func (a *apply) saveChange() error {
 	a.noteChange()
 	if !a.synchronous {
 		return nil
 	}
-	err := a.writer.Sync()
-	if err != nil {
-		a.halt(err)
-	}
-	return err
+	return a.writer.Sync()
 }
 
 // hurry saves every change at once from now on, because a kill may be near.

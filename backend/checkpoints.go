@@ -1,21 +1,23 @@
 package backend
 
 import (
-	"errors"
+	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/terraform/internal/states"
+	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
 	"github.com/hashicorp/terraform/s3ha/internal/background"
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/internal/trace"
-	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
 
-// Each attempt at the last write has the SDK's retries. A store that fails
-// quickly gets further attempts, at growing intervals, for this long.
-const lastWriteWindow = 5 * time.Second
+// Once a run is interrupted, its last write begins new tries only for this long.
+// With the unlock's own few seconds, that fits the 7.5 s of GitHub Actions.
+const interruptedRideOut = 3 * time.Second
 
 // checkpoint stores a copy of the live state, and returns its size. The writer
 // calls it, or abandon once the writer has stopped, so calls do not overlap.
@@ -23,12 +25,13 @@ func (a *apply) checkpoint() (size int, err error) {
 	if !a.walk.begun() {
 		return 0, nil
 	}
+	stored := a.remote.latest().meta
 	var next snapshot
 	var inFlight []statemgr.Operation
 	err = background.Catch(func() (err error) {
 		var state *states.State
 		state, inFlight = a.walk.resumableState()
-		next, err = a.remote.nextSnapshot(state, a.remote.latest().meta)
+		next, err = a.remote.nextSnapshot(state, stored)
 		return err
 	})
 	if err != nil {
@@ -39,25 +42,72 @@ func (a *apply) checkpoint() (size int, err error) {
 
 	record := a.recordWith(inFlight)
 	record.Open = true
-	err = a.write("checkpoint", next, record)
+	// Only a checkpoint that workers wait for rides out an outage, and only the first
+	// to meet it. Any other gives up at once: the writer tries again with a newer copy.
+	if a.synchronous && !a.failing.Load() && a.halted() == nil {
+		return len(next.content), a.rideOut(next, record, stored)
+	}
+	err = a.write("checkpoint", next, record, func(ctx context.Context) context.Context {
+		return patience.OnFailure(ctx, func(error) bool { return false })
+	})
 	if err != nil {
 		a.checkpointFailed(err, next.content)
 	}
 	return len(next.content), err
 }
 
-// checkpointFailed halts the apply if it must, keeps content in the rescue file,
-// and warns. content is nil if the state could not be encoded.
+// rideOut writes a checkpoint with all the store's patience, or until an interrupt.
+// Running operations finish meanwhile, so each failed try renews the rescue file.
+func (a *apply) rideOut(next snapshot, record statemgr.Record, stored tfstatemgr.SnapshotMeta) error {
+	newest := func() []byte {
+		var copied snapshot
+		err := background.Catch(func() (err error) {
+			state, _ := a.walk.resumableState()
+			copied, err = encode(state, tfstatemgr.SnapshotMeta{Lineage: stored.Lineage, Serial: stored.Serial + 1})
+			return err
+		})
+		if err != nil {
+			return next.content
+		}
+		return copied.content
+	}
+
+	interrupt := a.remote.console.Interrupt()
+	disarm := func() bool { return false }
+	err := a.write("checkpoint", next, record, func(ctx context.Context) context.Context {
+		// A write that has not failed is never cancelled, since a replica may finish later.
+		ctx, cancel := context.WithCancel(ctx)
+		return patience.OnFailure(ctx, func(error) bool {
+			if !a.failing.Swap(true) {
+				disarm = context.AfterFunc(interrupt, cancel)
+			}
+			a.rescue.keepMeanwhile(newest(), "A checkpoint is not saved yet, so new operations wait.")
+			return true
+		})
+	})
+	disarm()
+	if err != nil {
+		a.checkpointFailed(err, newest())
+	}
+	return err
+}
+
+// checkpointFailed keeps content in the rescue file, and tells the user what
+// follows. content is nil if the state could not be encoded.
 func (a *apply) checkpointFailed(err error, content []byte) {
-	advice := "The run goes on, and the save is tried again."
-	if a.haltsOn(err) {
-		a.halt(err)
-		advice = "No further resource is started."
+	a.failing.Store(true)
+	var outlook string
+	switch {
+	case a.halted() != nil:
+		outlook = "No further resource is started."
+	case superseded(err):
+		outlook = "No resource is started while this run lacks the lock."
+	case a.synchronous:
+		outlook = "The save is tried again. Until it succeeds, each resource whose turn comes fails without being started."
+	default:
+		outlook = "The run goes on, and the save is tried again."
 	}
-	if content != nil {
-		advice += " " + a.rescue.keep(content, err)
-	}
-	a.rescue.warnOnce(err, advice)
+	a.rescue.checkpointFailed(content, err, outlook)
 }
 
 // recordWith returns the record for a write of this apply: its own operations in
@@ -72,11 +122,11 @@ func (a *apply) recordWith(inFlight []statemgr.Operation) statemgr.Record {
 
 // write stores next with record, unless the apply has been overtaken. kind names
 // the write in the log.
-func (a *apply) write(kind string, next snapshot, record statemgr.Record) error {
+func (a *apply) write(kind string, next snapshot, record statemgr.Record, watch watcher) error {
 	if reason := a.halted(); overtaken(reason) {
 		return reason
 	}
-	err := background.Catch(func() error { return a.remote.write(console.Applying, next, record) })
+	err := background.Catch(func() error { return a.remote.write(console.Applying, next, record, watch) })
 	outcome := "saved"
 	if err != nil {
 		outcome = fmt.Sprintf("failed: %q", err)
@@ -88,6 +138,8 @@ func (a *apply) write(kind string, next snapshot, record statemgr.Record) error 
 		a.halt(err)
 	}
 	if err == nil {
+		a.writer.Recovered()
+		a.failing.Store(false)
 		a.rescue.discard()
 	}
 	return err
@@ -102,15 +154,18 @@ func (a *apply) finish(result *states.State) error {
 		return err
 	}
 	record := a.recordWith(a.walk.unknownOutcomes())
-	deadline := time.Now().Add(lastWriteWindow)
-	for pause := time.Second; ; pause *= 2 {
-		err := a.write("last write", next, record)
-		mayPass := errors.Is(err, storage.ErrUnreachable) && !superseded(err)
-		if !mayPass || time.Until(deadline) < pause {
-			return err
-		}
-		time.Sleep(pause)
+	keep := sync.OnceFunc(func() { a.rescue.keepMeanwhile(next.content, "The result of this run is not saved yet.") })
+	if a.failing.Load() {
+		keep() // the file holds an older checkpoint, and a silent store takes long to fail
 	}
+	began := time.Now()
+	return a.write("last write", next, record, func(ctx context.Context) context.Context {
+		// An interrupt does not end a try, which may be a long upload that is going well.
+		return patience.OnFailure(ctx, func(error) bool {
+			keep()
+			return a.remote.console.Interrupt().Err() == nil || time.Since(began) < interruptedRideOut
+		})
+	})
 }
 
 // abandon ends an apply whose result Terraform has not handed over. If the walk
@@ -127,7 +182,7 @@ func (a *apply) abandon() {
 	fenced := a.remote.latest()
 	record := fenced.record
 	record.Open = false
-	if err := a.write("last write", fenced, record); err != nil {
+	if err := a.write("last write", fenced, record, unwatched); err != nil {
 		a.remote.console.Warn("The run could not be marked as finished",
 			fmt.Sprintf("%s\n\nNothing was changed, but the next run may call this one interrupted.", err))
 	}

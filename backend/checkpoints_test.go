@@ -28,7 +28,7 @@ import (
 	"github.com/hashicorp/terraform/s3ha/testing/region"
 )
 
-// core plays Terraform Core's part in a run with synchronous checkpoints.
+// core plays Terraform Core's part in a run, by default one with synchronous checkpoints.
 type core struct {
 	*rig
 	m    *Manager
@@ -41,10 +41,14 @@ type core struct {
 	calls map[string]func(providers.ApplyResourceChangeResponse) error
 }
 
-// startApply fences the state. The resource named "server" has a provisioner.
 func (r *rig) startApply() *core {
 	r.Helper()
-	m := r.open(arguments{"persist_interval": "0s"})
+	return r.startApplyOn(r.open(arguments{"persist_interval": "0s"}))
+}
+
+// startApplyOn fences the state. The resource named "server" has a provisioner.
+func (r *rig) startApplyOn(m *Manager) *core {
+	r.Helper()
 	prior := m.StateForMigration().State
 	config := configs.NewEmptyConfig()
 	config.Module.ManagedResources = map[string]*configs.Resource{"test_thing.server": {
@@ -304,14 +308,17 @@ func TestFailedCheckpoint(t *testing.T) {
 			if warnings := r.warned("state push "); len(warnings) != 1 {
 				t.Fatalf("warnings: %q", warnings)
 			}
-			if mended {
-				denied.Release()
-			}
 			if a.pre("b", plans.Create) == nil {
-				t.Error("new work started after a failed save")
+				t.Error("new work started while saves fail")
 			}
 			if _, err := a.m.hook.PreApply(identity("c"), states.NotDeposed, plans.Delete, someObject, noObject); err == nil {
-				t.Error("a destroy's provisioners may start after a failed save")
+				t.Error("a destroy's provisioners may start while saves fail")
+			}
+			if mended {
+				denied.Release()
+				r.awaitLine("The state is stored again")
+				r.must(a.pre("d", plans.Update))
+				r.must(a.post("d", someObject, nil))
 			}
 
 			err := a.finish()
@@ -424,16 +431,16 @@ func TestPanicInACheckpointIsAFailedSave(t *testing.T) {
 			if step == "storing" && r.localCopyFile() == nil {
 				t.Error("there is no local copy")
 			}
-			mend()
 			if a.pre("b", plans.Create) == nil {
-				t.Error("new work started after a failed save")
+				t.Error("new work started while saves fail")
 			}
+			mend()
 			r.must(a.finish())
 			r.expect("a=private")
 
 			log.SetOutput(io.Discard)
 			for _, want := range []string{`checkpoint of .*: serial 0, \d+ bytes, 1 in flight: saved`,
-				`\(\*apply\)\.checkpoint`, `apply halted: .*nil pointer`, `last write of .*: serial 1, .*: saved`} {
+				`\(\*apply\)\.checkpoint`, `checkpoint of .*nil pointer`, `last write of .*: serial 1, .*: saved`} {
 				if !regexp.MustCompile(want).MatchString(logged.String()) {
 					t.Errorf("the log has no match for %s", want)
 				}

@@ -41,7 +41,7 @@ var actions = map[plans.Action]statemgr.Action{
 	plans.Create: statemgr.Create, plans.Update: statemgr.Update, plans.Delete: statemgr.Delete,
 }
 
-// PreApply refuses a change once no more work may start, so that the
+// PreApply holds back or refuses a change while no work may start, so that the
 // provisioners and actions which precede its call do not run either.
 func (h *Hook) PreApply(id terraform.HookResourceIdentity, _ addrs.DeposedKey, planned plans.Action, _, _ cty.Value) (terraform.HookAction, error) {
 	a := h.apply.Load()
@@ -70,7 +70,7 @@ func (h *Hook) WatchApply(stop context.Context, change *plans.ResourceInstanceCh
 	}
 	return func(reply providers.ApplyResourceChangeResponse) error {
 		if err := a.endCall(stop, call, reply); err != nil {
-			return fmt.Errorf("the outcome for %s is not stored yet: %w", change.Addr, err)
+			return fmt.Errorf("the outcome for %s could not be stored at the time: %w", change.Addr, err)
 		}
 		return nil
 	}, nil

@@ -56,6 +56,7 @@ func newManager(s *stack.Stack, workspace string) (*Manager, error) {
 		remote: &remoteState{
 			store:   s.Store.State(key),
 			console: s.Console,
+			key:     key,
 			name:    fmt.Sprintf("state %q in bucket %q", key, s.Settings.Sites[0].Bucket),
 		},
 	}, nil
@@ -213,7 +214,7 @@ func (m *Manager) persist() error {
 		}
 		return m.hook.imported(address) || m.pushRecovers(last, address)
 	})
-	return m.remote.write(console.Writing, next, record)
+	return m.remote.write(console.Writing, next, record, unwatched)
 }
 
 // pushRecovers reports whether a pushed state's object at address is the result

@@ -21,7 +21,8 @@ import (
 type remoteState struct {
 	store   *remotestate.State
 	console *console.Console
-	name    string // for messages
+	key     string
+	name    string // the key and the primary bucket, for messages
 
 	// mu is held for the whole of each call to the store.
 	mu   sync.Mutex
@@ -32,7 +33,13 @@ type remoteState struct {
 func (s *remoteState) wait(patience console.Patience, what string, f func(context.Context) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.console.Wait(patience, what+" "+s.name, f)
+	return s.console.Wait(patience, fmt.Sprintf("%s state %q", what, s.key), f)
+}
+
+// awaitLock returns nil if it is safe to start work, which may mean waiting for a
+// lapsed lease to be renewed. It may overlap other calls.
+func (s *remoteState) awaitLock() error {
+	return s.console.Wait(console.Locking, fmt.Sprintf("the renewal of the lock on state %q", s.key), s.store.AwaitLock)
 }
 
 // latest returns the snapshot last seen, which is empty before the first read.
@@ -147,8 +154,14 @@ func (s *remoteState) nextSnapshot(state *states.State, from tfstatemgr.Snapshot
 	return next, nil
 }
 
+// watcher derives the context of a write, so as to follow its tries. What it
+// attaches runs under remoteState.mu.
+type watcher func(context.Context) context.Context
+
+func unwatched(ctx context.Context) context.Context { return ctx }
+
 // write stores next with record, unless the store has both already.
-func (s *remoteState) write(patience console.Patience, next snapshot, record statemgr.Record) error {
+func (s *remoteState) write(patience console.Patience, next snapshot, record statemgr.Record, watch watcher) error {
 	return s.wait(patience, "a write of", func(ctx context.Context) error {
 		last := *s.last
 		if !last.needsWrite && sameRecord(last.record, record) && bytes.Equal(last.content, next.content) {
@@ -162,7 +175,7 @@ func (s *remoteState) write(patience console.Patience, next snapshot, record sta
 		if last.damaged {
 			write = s.store.ReplaceJunk
 		}
-		if err := write(ctx, next.content, record); err != nil {
+		if err := write(watch(ctx), next.content, record); err != nil {
 			return err
 		}
 		next.record = record

@@ -18,23 +18,52 @@ type rescue struct {
 	unsaved []byte
 	// The user is warned once with the advice to push the file, and once with the advice not to.
 	warnedToPush, warnedNotToPush bool
+	// announced is set once the user has been told of the file that there is now.
+	announced bool
 }
 
 func newRescue(c *console.Console, workspace string) *rescue {
 	return &rescue{console: c, file: newLocalCopy(workspace)}
 }
 
-// keep writes the local copy of a state that the store refused with cause, and
-// returns advice for the user in either case.
-func (r *rescue) keep(content []byte, cause error) string {
+// write puts content in the file. If it cannot, it holds on to content for printUnsaved.
+func (r *rescue) write(content []byte) error {
 	earlier := r.file.path
 	if err := r.file.keep(content); err != nil {
 		r.unsaved = content
-		return noFileAdvice(cause, err, earlier)
+		return err
 	}
 	r.unsaved = nil
 	if earlier != "" && earlier != r.file.path {
 		r.console.Progress("The local copy of the state is now: " + text.Plain(r.file.path))
+	}
+	return nil
+}
+
+// keepMeanwhile writes the local copy of a state that the store may yet take,
+// because the job may be killed during the wait. news says what has happened.
+func (r *rescue) keepMeanwhile(content []byte, news string) {
+	_ = r.write(content) // keep reports this, if the store fails for good
+	r.announce(news)
+}
+
+// announce gives one line for each outage.
+func (r *rescue) announce(news string) {
+	if r.announced {
+		return
+	}
+	r.announced = true
+	if r.file.path != "" {
+		news += " In case this run is killed first, its state is kept in: " + text.Plain(r.file.path)
+	}
+	r.console.Progress(news)
+}
+
+// keep writes the local copy of a state that the store refused with cause, and
+// returns advice for the user in either case.
+func (r *rescue) keep(content []byte, cause error) string {
+	if err := r.write(content); err != nil {
+		return noFileAdvice(cause, err, r.file.path)
 	}
 	// Terraform does not wrap an indented line, so the path stays whole.
 	advice := fmt.Sprintf("This run's state is kept in:\n  %s\n\n", text.Plain(r.file.path))
@@ -81,23 +110,32 @@ func (r *rescue) printUnsaved() {
 // discard removes the local copy, now that the store has something newer.
 func (r *rescue) discard() {
 	r.unsaved = nil
+	r.announced = false
 	path := r.file.path
 	if r.file.discard() {
 		r.console.Progress("The state is stored again, so the local copy was removed: " + text.Plain(path))
 	}
 }
 
-// warnOnce warns of the first failed checkpoint, and again only if the advice
-// turns from pushing the local copy to not pushing it.
-func (r *rescue) warnOnce(cause error, advice string) {
+// checkpointFailed keeps content, unless it is nil. It warns of the first failed
+// checkpoint, and again only if the advice turns from pushing the local copy to
+// not pushing it. A later outage gets one line.
+func (r *rescue) checkpointFailed(content []byte, cause error, outlook string) {
+	advice := outlook
+	if content != nil {
+		advice += " " + r.keep(content, cause)
+	}
 	warned := &r.warnedToPush
 	if superseded(cause) {
 		warned = &r.warnedNotToPush
 	}
-	if !*warned {
-		*warned = true
-		r.console.Warn("A checkpoint could not be saved", fmt.Sprintf("%s\n\n%s", cause, advice))
+	if *warned {
+		r.announce("Another checkpoint could not be saved. " + outlook)
+		return
 	}
+	*warned = true
+	r.announced = true
+	r.console.Warn("A checkpoint could not be saved", fmt.Sprintf("%s\n\n%s", cause, advice))
 }
 
 // cutShortAdvice lists the creates among operations whose outcome is unknown. A

@@ -8,9 +8,11 @@ import (
 	"maps"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/terraform/internal/addrs"
 	tfbackend "github.com/hashicorp/terraform/internal/backend"
@@ -32,19 +34,21 @@ func TestMain(m *testing.M) {
 // arguments are laid over those of a backend on the bucket "main".
 type arguments = map[string]any
 
-// rig is three regions, a working directory, and the warnings that were shown.
+// rig is three regions, a working directory, and the messages that were shown.
 type rig struct {
 	*testing.T
 	cloud *region.Cloud
+	// signals takes one value for each Ctrl-C.
+	signals chan struct{}
 
-	mu       sync.Mutex
-	warnings []string
+	mu                 sync.Mutex
+	warnings, progress []string
 }
 
 var regions = map[string]string{"main": "us-east-1", "west": "us-west-2", "eu": "eu-west-1"}
 
 func newRig(t *testing.T) *rig {
-	r := &rig{T: t, cloud: region.New()}
+	r := &rig{T: t, cloud: region.New(), signals: make(chan struct{})}
 	t.Cleanup(r.cloud.Close)
 	for bucket, name := range regions {
 		started, err := r.cloud.Start(name)
@@ -55,13 +59,38 @@ func newRig(t *testing.T) *rig {
 	t.Chdir(t.TempDir())
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	signals := make(chan struct{})
-	t.Cleanup(func() { close(signals) })
-	Attach(r, signals)
+	t.Cleanup(func() { close(r.signals) })
+	Attach(r, r.signals)
 	return r
 }
 
-func (r *rig) Progress(string) {}
+func (r *rig) Progress(line string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.progress = append(r.progress, line)
+}
+
+// said reports whether a line of progress contains text.
+func (r *rig) said(text string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.progress, func(line string) bool { return strings.Contains(line, text) })
+}
+
+// await waits until holds is true.
+func (r *rig) await(what string, holds func() bool) {
+	r.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.Fatalf("waited in vain for %s", what)
+		}
+	}
+}
+
+func (r *rig) awaitLine(text string) {
+	r.Helper()
+	r.await(text, func() bool { return r.said(text) })
+}
 
 func (r *rig) Warning(summary, detail string) {
 	r.mu.Lock()

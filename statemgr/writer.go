@@ -16,7 +16,7 @@ type Policy struct {
 	Off bool
 	// Adaptive derives the interval from the size of the state.
 	Adaptive bool
-	// Interval is the least time from the start of one save to the next.
+	// Interval is the least time from the start of a save that succeeds to the next.
 	Interval time.Duration
 }
 
@@ -28,8 +28,11 @@ const (
 	adaptivePerByte = time.Second / 1e6
 	adaptiveMax     = 20 * time.Second
 
-	firstRetry = 250 * time.Millisecond
-	lastRetry  = 8 * time.Second
+	// A failed save is retried soon, whatever the interval, so that a store that
+	// returns is used at once. A large state costs more to try, and waits longer.
+	firstRetry   = 250 * time.Millisecond
+	lastRetry    = time.Second
+	retryPerByte = time.Second / 10e6
 
 	lingersPerSave = 10
 	maxLinger      = 25 * time.Millisecond
@@ -89,6 +92,12 @@ func (w *Writer) Changed() {
 // Hurry lifts the throttle for good, because a kill may be near.
 func (w *Writer) Hurry() {
 	w.update(func() { w.hurried = true })
+}
+
+// Recovered is for a save to call once it has stored the state, and before it
+// tells the user so. From then on Sync does not report an earlier failure.
+func (w *Writer) Recovered() {
+	w.update(func() { w.failure = nil })
 }
 
 // Sync waits until all changes noted so far are stored. Concurrent callers
@@ -166,15 +175,15 @@ func (w *Writer) run(throttledUntil time.Time) {
 
 		began := time.Now()
 		size, err := w.save()
-		throttledUntil = began.Add(w.policy.interval(size))
 		w.mu.Lock()
 		w.failure = err
 		if err == nil {
 			w.saved = changes
+			throttledUntil = began.Add(w.policy.interval(size))
 			backoff = firstRetry
 			linger = w.policy.linger(time.Since(began))
 		} else {
-			retryAt = time.Now().Add(backoff)
+			retryAt = time.Now().Add(backoff + time.Duration(size)*retryPerByte)
 			backoff = min(2*backoff, lastRetry)
 		}
 		w.progress.Broadcast()

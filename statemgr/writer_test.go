@@ -64,8 +64,9 @@ func TestWhenSavesBegin(t *testing.T) {
 		"off":                           {policy: Policy{Off: true}, changes: millis{10}},
 		"off until an interrupt":        {policy: Policy{Off: true}, hurry: 500, changes: millis{10, 600}, saves: millis{500, 600}},
 		"unthrottled by an interrupt":   {policy: second, hurry: 500, changes: millis{10, 600}, saves: millis{500, 600}},
-		"retried with backoff":          {disk: disk{failures: 7}, changes: millis{0, 100}, saves: millis{0, 250, 750, 1750, 3750, 7750, 15750, 23750}},
-		"retried within the throttle":   {policy: second, disk: disk{failures: 1}, changes: millis{10}, saves: millis{1000, 2000}},
+		"retried with backoff":          {disk: disk{failures: 7}, changes: millis{0, 100}, saves: millis{0, 250, 750, 1750, 2750, 3750, 4750, 5750}},
+		"retried despite the throttle":  {policy: second, disk: disk{failures: 1}, changes: millis{10, 1300}, saves: millis{1000, 1250, 2250}},
+		"retried later if it is large":  {disk: disk{size: 20_000_000, failures: 1}, changes: millis{0}, saves: millis{0, 2250}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -118,6 +119,19 @@ func TestSyncReportsFailureUntilASaveSucceeds(t *testing.T) {
 				t.Errorf("got %v, want %v", err, want)
 			}
 			time.Sleep(ms(200))
+		}
+	})
+}
+
+func TestSyncWaitsForASaveThatHasRecovered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := (&disk{failures: 1, upload: ms(100)}).writer(Policy{})
+		defer w.Stop()
+		w.Changed()
+		time.Sleep(ms(400)) // into the second save
+		w.Recovered()
+		if err := w.Sync(); err != nil {
+			t.Error(err)
 		}
 	})
 }

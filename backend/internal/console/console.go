@@ -30,6 +30,7 @@ type Console struct {
 	mu         sync.Mutex
 	collecting bool
 	collected  tfdiags.Diagnostics
+	awaited    func() string // nil until there is a store
 }
 
 // process holds what all consoles share.
@@ -88,6 +89,35 @@ func (c *Console) Collect() func() tfdiags.Diagnostics {
 	}
 }
 
+// NameAwaited has each wait say where it is held up. awaited returns the buckets
+// and tables that have yet to answer, or "".
+func (c *Console) NameAwaited(awaited func() string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.awaited = awaited
+}
+
+// locate adds to what the place where it is held up, if that is known.
+func (c *Console) locate(what string) string {
+	c.mu.Lock()
+	awaited := c.awaited
+	c.mu.Unlock()
+	if awaited == nil {
+		return what
+	}
+	if place := awaited(); place != "" {
+		return what + " in " + place
+	}
+	return what
+}
+
+// Interrupt returns a context that ends at the first interrupt.
+func (c *Console) Interrupt() context.Context {
+	process.Lock()
+	defer process.Unlock()
+	return process.interrupts.first
+}
+
 // Wait runs call, and keeps saying what it waits for if that takes long. The
 // context ends only by an interrupt, so work that call leaves in the
 // background may go on using it.
@@ -104,7 +134,7 @@ func (c *Console) Wait(patience Patience, what string, call func(context.Context
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
-		return fmt.Errorf("interrupted while waiting for %s: %w", what, err)
+		return fmt.Errorf("interrupted while waiting for %s: %w", c.locate(what), err)
 	}
 	// Given an error that wraps several, Terraform prints those and drops its text.
 	return fmt.Errorf("%w", err)
@@ -122,7 +152,7 @@ func (c *Console) remind(what string) (stop func()) {
 			case <-done:
 				return
 			case <-time.After(pause):
-				c.Progress(fmt.Sprintf("Still waiting for %s... [%s elapsed]", what, time.Since(began).Round(time.Second)))
+				c.Progress(fmt.Sprintf("Still waiting for %s... [%s elapsed]", c.locate(what), time.Since(began).Round(time.Second)))
 			}
 		}
 	})

@@ -74,6 +74,27 @@ func TestLongWaitIsReported(t *testing.T) {
 	})
 }
 
+func TestReminderNamesWhatIsAwaitedAtTheTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		out, _ := attach(t)
+		places := []string{`bucket "eu"`, "", `table "locks"`}
+		var c Console
+		c.NameAwaited(func() string { return places[len(*out)] })
+		_ = c.Wait(Writing, "a write", func(context.Context) error {
+			time.Sleep(26 * time.Second)
+			return nil
+		})
+		want := lines{
+			`Still waiting for a write in bucket "eu"... [5s elapsed]`,
+			`Still waiting for a write... [15s elapsed]`,
+			`Still waiting for a write in table "locks"... [25s elapsed]`,
+		}
+		if !slices.Equal(*out, want) {
+			t.Errorf("got %q", *out)
+		}
+	})
+}
+
 func TestCollectHoldsWarningsBack(t *testing.T) {
 	out, _ := attach(t)
 	var c Console

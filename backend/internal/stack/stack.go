@@ -5,6 +5,7 @@ package stack
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/hashicorp/terraform/internal/states/statefile"
@@ -34,6 +35,7 @@ func Open(settings *config.Settings, c *console.Console) (*Stack, tfdiags.Diagno
 		LockIDPrefix:       settings.LockIDPrefix,
 		LockTTL:            settings.LockTTL,
 		ConsistencyTimeout: settings.ConsistencyTimeout,
+		MaxAttempts:        settings.Transport.MaxAttempts,
 		FailoverTimeout:    settings.FailoverTimeout,
 		S3Replication:      settings.S3Replication,
 		Failover:           settings.Failover,
@@ -56,7 +58,19 @@ func Open(settings *config.Settings, c *console.Console) (*Stack, tfdiags.Diagno
 	if err != nil {
 		return nil, diags
 	}
-	return &Stack{Settings: settings, Store: remotestate.New(opts), Console: c}, diags
+	s := &Stack{Settings: settings, Store: remotestate.New(opts), Console: c}
+	c.NameAwaited(s.awaited)
+	return s, diags
+}
+
+// awaited names the buckets and tables that have yet to answer. Between two tries
+// no request is outstanding, but a lone bucket is still the one to name.
+func (s *Stack) awaited() string {
+	awaited := s.Store.Awaited()
+	if awaited == "" && len(s.Settings.Sites) == 1 {
+		return fmt.Sprintf("bucket %q", s.Settings.Sites[0].Bucket)
+	}
+	return awaited
 }
 
 // Locks reports whether any kind of lock is configured.

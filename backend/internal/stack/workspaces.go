@@ -47,8 +47,7 @@ func (s *Stack) Workspaces() ([]string, error) {
 	}
 
 	var keys []string
-	what := fmt.Sprintf("the list of workspaces in bucket %q", s.Settings.Sites[0].Bucket)
-	err := s.Console.Wait(console.Reading, what, func(ctx context.Context) (err error) {
+	err := s.Console.Wait(console.Reading, "the list of workspaces", func(ctx context.Context) (err error) {
 		keys, err = s.Store.Keys(ctx, prefix, isWorkspace)
 		return err
 	})

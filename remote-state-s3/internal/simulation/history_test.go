@@ -29,6 +29,10 @@ type call struct {
 	// done: the call succeeded. Any other may take effect at any later time, or never.
 	done     bool
 	from, to int64
+	// standby: under S3 replication, a read gave the standby's copy.
+	standby bool
+	// inDigest: under S3 replication, a run's last write was done with no warning about the digest.
+	inDigest bool
 }
 
 // register is the state as users should see it.

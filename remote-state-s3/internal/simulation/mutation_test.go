@@ -6,20 +6,28 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
 // A mutant is the store with one safeguard taken out.
-var mutants = []struct{ name, file, sound, broken string }{
-	{"a write ignores the promise", "internal/paxos/acceptor.go", "!consensus.MayAccept(held, a.ballot.number)", "false"},
-	{"the winner is chosen before the claim", "internal/paxos/acceptor.go", "consensus.Outdates(held, base)", "false"},
-	{"a read trusts a minority's write", "internal/consensus/verdict.go", "v.Standings[i] == Current })", "true })"},
-	{"one bucket of three is a quorum", "internal/quorum/quorum.go", "2*count > g.size", "count > 0"},
+var mutants = []struct {
+	name, file, sound, broken string
+	// verdicts are the failures that count as catching it.
+	verdicts []error
+}{
+	{"a write ignores the promise", "internal/paxos/acceptor.go", "!consensus.MayAccept(held, a.ballot.number)", "false", unsafe},
+	{"the winner is chosen before the claim", "internal/paxos/acceptor.go", "consensus.Outdates(held, base)", "false", unsafe},
+	{"a read trusts a minority's write", "internal/consensus/verdict.go", "v.Standings[i] == Current })", "true })", unsafe},
+	{"one bucket of three is a quorum", "internal/quorum/quorum.go", "2*count > g.size", "count > 0", unsafe},
+	{"a blip is ridden out for too short a time", "../internal/patience/patience.go", "rideOut := p.RideOut(phase)", "rideOut := p.RideOut(phase) / 3", []error{errProgress}},
 }
 
+var unsafe = []error{errOrder, errLost}
+
 // TestSimulationCatchesMutants builds this package anew for each mutant, with
-// the changed source in an overlay, and expects a seed to break a safety check.
+// the changed source in an overlay, and expects a seed to fail a check.
 func TestSimulationCatchesMutants(t *testing.T) {
 	if testing.Short() {
 		t.Skip("builds the store several times")
@@ -47,11 +55,11 @@ func TestSimulationCatchesMutants(t *testing.T) {
 			must(os.WriteFile(mutated, []byte(strings.Replace(string(source), m.sound, m.broken, 1)), 0o600))
 
 			out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay="+overlay, "-vet=off", "-run=^TestSimulation$", ".", "-keep-going=false").CombinedOutput()
-			verdict := regexp.MustCompile(errOrder.Error() + "|" + errLost.Error()).Find(out)
-			if err == nil || verdict == nil {
-				t.Fatalf("the simulation did not find the mutant unsafe (%v):\n%s", err, out)
+			verdict := slices.IndexFunc(m.verdicts, func(v error) bool { return strings.Contains(string(out), v.Error()) })
+			if err == nil || verdict < 0 {
+				t.Fatalf("the simulation did not fail with any of %q (%v):\n%s", m.verdicts, err, out)
 			}
-			t.Logf("%s: %s", regexp.MustCompile(`seed \d+ \(.*\)`).Find(out), verdict)
+			t.Logf("%s: %v", regexp.MustCompile(`seed \d+ \(.*\)`).Find(out), m.verdicts[verdict])
 		})
 	}
 }

@@ -13,8 +13,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/memstore"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/stamp"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
 // The simulation's times are short, so that a run lives through several leases
@@ -37,9 +39,11 @@ const (
 	pause       mishap = "pause"
 	partition   mishap = "partition"
 	outage      mishap = "outage"
+	// grey is a spell of some ailment, at the request's store or everywhere.
+	grey mishap = "grey failure"
 )
 
-var allMishaps = []mishap{slowRequest, lostRequest, lostReply, sentTwice, landsLate, kill, pause, partition, outage}
+var allMishaps = []mishap{slowRequest, lostRequest, lostReply, sentTwice, landsLate, kill, pause, partition, outage, grey}
 
 // network carries every request, and is the only source of order. It lets one
 // thing happen, waits until every goroutine is blocked again, and sorts the
@@ -52,8 +56,12 @@ type network struct {
 	mishaps []mishap
 	rate    float64
 
+	// landed, if not nil, is told of each request that a store has carried out.
+	landed func(memstore.Call)
+
 	agenda    []event
 	downUntil map[string]time.Time
+	spells    []spell
 	wake      chan struct{}
 
 	mu       sync.Mutex
@@ -75,11 +83,13 @@ type link struct {
 	dead        bool
 	pausedUntil time.Time
 	cutUntil    map[string]time.Time
+	uplinkFree  time.Time
 }
 
 type request struct {
 	*link
 	memstore.Call
+	ctx    context.Context
 	commit func() error
 	reply  chan error
 }
@@ -89,8 +99,8 @@ func newNetwork(r *rand.Rand) *network {
 }
 
 func (n *network) hook(from *link) memstore.Hook {
-	return func(_ context.Context, call memstore.Call, commit func() error) error {
-		r := &request{link: from, Call: call, commit: commit, reply: make(chan error, 1)}
+	return func(ctx context.Context, call memstore.Call, commit func() error) error {
+		r := &request{link: from, Call: call, ctx: ctx, commit: commit, reply: make(chan error, 1)}
 		n.mu.Lock()
 		if from.dead {
 			n.mu.Unlock()
@@ -99,7 +109,12 @@ func (n *network) hook(from *link) memstore.Hook {
 		n.arrivals = append(n.arrivals, r)
 		n.mu.Unlock()
 		n.rouse()
-		return <-r.reply
+		select {
+		case err := <-r.reply:
+			return err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
 }
 
@@ -132,6 +147,8 @@ func (n *network) run(jobs ...func()) {
 		case <-n.wake:
 		default:
 		}
+		// Whether a request that was cancelled at once got this far is the Go scheduler's doing.
+		arrivals = slices.DeleteFunc(arrivals, func(r *request) bool { return r.ctx.Err() != nil })
 		slices.SortFunc(arrivals, func(a, b *request) int {
 			return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.Store, b.Store), cmp.Compare(a.Key, b.Key),
 				cmp.Compare(a.Op, b.Op), cmp.Compare(a.Put.IfMatch, b.Put.IfMatch))
@@ -201,34 +218,59 @@ func (n *network) send(r *request) {
 		r.cutUntil[r.Store] = until
 	case outage:
 		n.downUntil[r.Store] = until
+	case grey:
+		n.afflict(n.anyAilment(), []string{r.Store, r.Store, everything}[n.rand.IntN(3)], n.upTo(2*shortTimeout), span)
 	}
+	// A request that is given no limit has the client's own.
+	limit, ok := patience.Limit(r.ctx)
+	if !ok {
+		limit = shortTimeout
+	}
+	way := n.passageOf(r)
 
 	verdict := unreachable(r.Call)
 	land := func() {
 		err := r.commit()
 		verdict = err
 		n.noteRequest(r, m, err)
+		if err == nil && n.landed != nil {
+			n.landed(r.Call)
+		}
 	}
 	answer := func() { n.whenAwake(r.link, func() { r.reply <- verdict }) }
-	giveUp := func() {
-		// A store may refuse at once, or say nothing.
-		n.after(n.hop()+time.Duration(n.rand.IntN(2))*shortTimeout, func() {
+	giveUp := func(after time.Duration) {
+		n.after(n.hop()+after, func() {
 			n.whenAwake(r.link, func() { r.reply <- unreachable(r.Call) })
 		})
 	}
-	there := n.hop()
+	// A store may refuse at once, or say nothing.
+	atOnceOrNever := time.Duration(n.rand.IntN(2)) * limit
+	lose := func(after time.Duration) {
+		n.noteRequest(r, m, verdict)
+		giveUp(after)
+	}
+	there := n.hop() + way.up
 	switch now := time.Now(); {
 	case m == lostRequest || m == kill || now.Before(r.cutUntil[r.Store]) || now.Before(n.downUntil[r.Store]):
-		n.noteRequest(r, m, verdict)
-		giveUp()
+		lose(atOnceOrNever)
+		return
+	case way.refused:
+		lose(0)
+		return
+	case way.silent:
+		lose(limit)
+		return
+	case way.stall >= limit:
+		n.after(there, land)
+		giveUp(limit)
 		return
 	case m == lostReply:
 		n.after(there, land)
-		giveUp()
+		giveUp(atOnceOrNever)
 		return
 	case m == landsLate:
-		n.after(shortTimeout+span, land)
-		giveUp()
+		n.after(limit+span, land)
+		giveUp(atOnceOrNever)
 		return
 	case m == sentTwice:
 		n.after(there, land)
@@ -237,7 +279,7 @@ func (n *network) send(r *request) {
 		there += n.upTo(shortTimeout)
 	}
 	n.after(there, land)
-	n.after(there+n.hop(), answer)
+	n.after(there+n.hop()+way.down, answer)
 }
 
 // end cuts a process off for good. What it has already sent still arrives.
@@ -276,7 +318,7 @@ func (n *network) noteRequest(r *request, m mishap, err error) {
 	n.note(r.name, func() string {
 		text := "    " + r.String()
 		if r.Op == memstore.Put && r.Key == key {
-			text += " " + describe(stamp.Parse(bytes.Join(r.Put.Body, nil)))
+			text += " " + describePut(r.Put)
 		}
 		if err != nil {
 			text += strings.TrimPrefix(err.Error(), r.String())
@@ -288,7 +330,8 @@ func (n *network) noteRequest(r *request, m mishap, err error) {
 	})
 }
 
-func describe(doc *stamp.Document) string {
+func describePut(put storage.Put) string {
+	doc := stamp.Parse(bytes.Join(put.Body, nil))
 	text := fmt.Sprintf("[%s]", decode(doc.Content))
 	if doc.Deleted() {
 		text = "tombstone"

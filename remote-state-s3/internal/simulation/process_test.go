@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
+	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
 
 // process is one command in the simulation. It uses the store as the backend
@@ -21,6 +23,10 @@ type process struct {
 	dice  *rand.Rand
 	// current is what the process last read or wrote.
 	current state
+	// thought is the time spent between calls.
+	thought time.Duration
+	// digestLags: the process has been warned that it could not update the digest.
+	digestLags atomic.Bool
 }
 
 // command is what a process does. Most errors are the expected result of a mishap.
@@ -28,23 +34,52 @@ type command func(*process) error
 
 func (w *world) execute(name, layout string, dice *rand.Rand, do command) error {
 	p := &process{link: &link{name: name, cutUntil: map[string]time.Time{}}, world: w, ctx: context.Background(), dice: dice}
-	opts := w.options(layout, w.hook(p.link))
-	opts.LockTTL, opts.FailoverTimeout, opts.ConsistencyTimeout = shortLease, shortTimeout, shortTimeout
-	opts.Rand = rand.New(rand.NewPCG(dice.Uint64(), 0)).Uint64
-	if w.failover && dice.IntN(4) > 0 {
-		opts.Failover = []string{"B"}
-	}
-	// Some processes never reach one of their buckets.
-	if w.stormy() && len(opts.Sites) > 1 && (dice.IntN(6) == 0 || w.failover && dice.IntN(2) == 0) {
-		p.cutUntil[opts.Sites[dice.IntN(len(opts.Sites))].Bucket.Name()] = time.Now().Add(time.Hour)
-	}
+	opts := p.configure(layout)
 	p.state = remotestate.New(opts).State(key)
-	p.note(name, func() string { return fmt.Sprintf("starts with %s, failover %v", layout, opts.Failover) })
+	p.note(name, func() string {
+		return fmt.Sprintf("starts with %s, failover %v, %d attempts", layout, opts.Failover, opts.MaxAttempts)
+	})
+	progress := p.expectProgress()
 	err := w.survive(func() error { return do(p) })
 	err = errors.Join(err, p.state.Unlock(p.ctx))
 	p.say("exits", err)
 	w.end(p.link)
+	if w.faults != nil {
+		w.fail(errProgress, progress(err))
+	}
 	return err
+}
+
+func (p *process) configure(layout string) remotestate.Options {
+	opts := p.options(layout, p.hook(p.link))
+	opts.Rand = rand.New(rand.NewPCG(p.dice.Uint64(), 0)).Uint64
+	opts.MaxAttempts = p.attempts
+	if p.copiedByS3 {
+		opts.S3Replication, opts.LockFile, opts.LockIDPrefix = true, false, "A"
+		opts.Sites[1].Table = p.table.Via(viaStandbyRegion(p.hook(p.link)))
+		opts.Warn = func(summary, _ string) {
+			if summary == "The digest could not be updated" {
+				p.digestLags.Store(true)
+			}
+		}
+	}
+	if p.faults != nil {
+		return opts
+	}
+
+	opts.LockTTL, opts.FailoverTimeout, opts.ConsistencyTimeout = shortLease, shortTimeout, shortTimeout
+	if p.failover && p.dice.IntN(4) > 0 {
+		opts.Failover = []string{"B"}
+	}
+	// Some processes never reach one of their buckets, or under S3 replication its whole region.
+	if p.storming && len(opts.Sites) > 1 && (p.dice.IntN(6) == 0 || p.failover && p.dice.IntN(2) == 0) {
+		site, never := p.dice.IntN(len(opts.Sites)), time.Now().Add(time.Hour)
+		p.cutUntil[opts.Sites[site].Bucket.Name()] = never
+		if p.copiedByS3 && p.dice.IntN(2) == 0 {
+			p.cutUntil[[]string{tableName, standbyTableName}[site]] = never
+		}
+	}
+	return opts
 }
 
 // say follows every call. It first lets the goroutines that the call has left
@@ -65,7 +100,7 @@ func (p *process) say(what string, err error) {
 
 // count leaves out what happens before and after the storm, where all goes well.
 func (p *process) count(what string) {
-	if p.stormy() {
+	if p.storming {
 		p.network.count(what)
 	}
 }
@@ -73,7 +108,9 @@ func (p *process) count(what string) {
 // think stands for the work between two calls.
 func (p *process) think() {
 	longest := []time.Duration{time.Millisecond, p.pace / 10, p.pace}[p.dice.IntN(3)]
-	time.Sleep(1 + time.Duration(p.dice.Int64N(int64(longest))))
+	span := 1 + time.Duration(p.dice.Int64N(int64(longest)))
+	p.thought += span
+	time.Sleep(span)
 }
 
 // forceUnlock removes whatever lock there is, though its holder may be alive.
@@ -115,19 +152,30 @@ func (p *process) read() (*remotestate.Version, error) {
 	default:
 		p.say(fmt.Sprintf("reads [%s]", summary(v)), nil)
 		p.count(verifiedReads)
-		p.record(began, call{who: p.name, verb: reads, value: summary(v), done: true})
+		standby := p.copiedByS3 && !strings.Contains(v.Where, `bucket "A"`)
+		if standby {
+			p.count(standbyReads)
+		}
+		p.record(began, call{who: p.name, verb: reads, value: summary(v), done: true, standby: standby})
 	}
 	p.current = decode(v.Content)
 	return v, nil
 }
 
 // change makes one call that may change the state, on the basis of p.current.
-func (p *process) change(v verb, do func() error) error {
+func (p *process) change(v verb, run statemgr.Record, do func() error) error {
+	// The runbook has the operator stop a run that could still write after a failover.
+	if p.copiedByS3 && p.failover {
+		if err := p.state.Lost(); err != nil {
+			return err
+		}
+	}
 	began := time.Now()
 	err := do()
 	done := err == nil && p.alive(p.link)
 	p.say(fmt.Sprintf("%s [%s]", v, p.current), err)
-	p.record(began, call{who: p.name, verb: v, value: p.current.String(), done: done})
+	inDigest := p.copiedByS3 && done && !run.Open && !p.digestLags.Load()
+	p.record(began, call{who: p.name, verb: v, value: p.current.String(), done: done, inDigest: inDigest})
 	if errors.Is(err, remotestate.ErrOvertaken) {
 		p.count(overtakenWrites)
 	}
@@ -135,12 +183,14 @@ func (p *process) change(v verb, do func() error) error {
 }
 
 func (p *process) fence() error {
-	return p.change(fences, func() error { return p.state.Fence(p.ctx, stateOf().encode(), open) })
+	return p.change(fences, open, func() error { return p.state.Fence(p.ctx, stateOf().encode(), open) })
 }
 
-func (p *process) finish() error {
-	return p.change(writes, func() error { return p.state.Write(p.ctx, p.current.encode(), finished) })
+func (p *process) write(run statemgr.Record) error {
+	return p.change(writes, run, func() error { return p.state.Write(p.ctx, p.current.encode(), run) })
 }
+
+func (p *process) finish() error { return p.write(finished) }
 
 // work is an apply, after the lock if there is one. It goes on writing after a
 // failure or the loss of its lock, as a run does whose resources are under way.
@@ -159,7 +209,13 @@ func (p *process) work() error {
 	for i := range p.dice.IntN(4) {
 		p.think()
 		p.current = p.current.with(fmt.Sprintf("%s.%d", p.name, i))
-		_ = p.change(writes, func() error { return p.state.Write(p.ctx, p.current.encode(), open) }) // a checkpoint may fail
+		// In a storm a checkpoint may fail. Where progress is promised, it may not, nor may the lock be lost.
+		err := p.write(open)
+		if p.faults != nil {
+			if err := errors.Join(err, p.state.AwaitLock(p.ctx)); err != nil {
+				return err
+			}
+		}
 	}
 	p.current = p.current.with(p.name)
 	err := p.finish()
@@ -191,7 +247,7 @@ func remove(p *process) error {
 	if v, err := p.read(); err != nil || v.Content == nil {
 		return err
 	}
-	return p.change(deletes, func() error { return p.state.Delete(p.ctx) })
+	return p.change(deletes, finished, func() error { return p.state.Delete(p.ctx) })
 }
 
 func look(p *process) error {

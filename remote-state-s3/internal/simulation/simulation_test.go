@@ -24,13 +24,13 @@ var (
 
 func defaultSeeds() uint64 {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return 300
+		return 216
 	}
-	return 3000
+	return 2160
 }
 
 // enoughSeeds is the number from which the counts are steady enough to judge.
-const enoughSeeds = 240
+const enoughSeeds = 360
 
 func TestSimulation(t *testing.T) {
 	var (
@@ -87,7 +87,10 @@ func TestSimulation(t *testing.T) {
 	if *seeds >= enoughSeeds && (3*total[appliesCommitted] < total[appliesBegun] || total[verifiedReads] < 3*total[unverifiedReads]) {
 		t.Error("too little succeeds for the checks to mean anything")
 	}
-	expected := []string{unverifiedReads, overtakenWrites, forcedUnlocks, setAside, forks}
+	expected := []string{unverifiedReads, overtakenWrites, forcedUnlocks, setAside, forks, standbyReads, lateCopies, finishedRuns}
+	for _, a := range allAilments {
+		expected = append(expected, string(a))
+	}
 	for _, m := range allMishaps {
 		expected = append(expected, string(m))
 	}

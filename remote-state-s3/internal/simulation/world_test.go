@@ -27,11 +27,21 @@ type scenario struct {
 	failover bool
 	// relisting: the state exists, and an operator changes its bucket list to and fro.
 	relisting bool
+	// needsState: the state exists, since none can be created while the primary is out.
+	needsState bool
+	// copiedByS3: replication_mode is "s3", with a global table.
+	copiedByS3 bool
+	// faults, if not nil, takes the place of the storm, and every run must get through
+	// them. All processes of a seed then take the same layout.
+	faults func(*world)
 }
 
 var (
-	usual    = []command{apply, apply, apply, forcedApply, forcedApply, unlockedApply, unlockedApply, plan, repair("")}
-	three    = scenario{name: "three buckets", layouts: []string{"ABC"}, commands: usual, mishaps: allMishaps}
+	usual      = []command{apply, apply, apply, forcedApply, forcedApply, unlockedApply, unlockedApply, plan, repair("")}
+	three      = scenario{name: "three buckets", layouts: []string{"ABC"}, commands: usual, mishaps: allMishaps}
+	lockedOnly = []command{apply, apply, apply, plan, repair("")}
+	// With these, no write lands after its run has lost the lock.
+	punctual = []mishap{slowRequest, lostRequest, lostReply, sentTwice, kill, partition, outage}
 	deleting = []command{apply, apply, forcedApply, unlockedApply, deletion, deletion, forcedDeletion, plan}
 )
 
@@ -46,6 +56,11 @@ var scenarios = []scenario{
 	{name: "buckets are replaced", layouts: []string{"ABC", "BCD", "ABD"}, commands: append([]command{repair(""), repair(""), repair("")}, usual...), mishaps: allMishaps, relisting: true},
 	{name: "deletions", layouts: []string{"ABC"}, commands: deleting, mishaps: allMishaps},
 	{name: "deletions with two buckets", layouts: []string{"AB"}, commands: deleting, mishaps: allMishaps},
+	{name: "S3 replication", layouts: []string{"ABT"}, commands: usual, mishaps: allMishaps, copiedByS3: true},
+	{name: "S3 replication with failovers", layouts: []string{"ABT"}, commands: lockedOnly, mishaps: punctual, copiedByS3: true, failover: true},
+	{name: "blips", layouts: []string{"A", "AT", "AB", "ABT", "ABC", "ABCT"}, faults: (*world).blips},
+	{name: "blips under S3 replication", layouts: []string{"ABT"}, faults: (*world).blips, copiedByS3: true},
+	{name: "a bad minority", layouts: []string{"AB", "ABC", "ABC", "ABCT"}, faults: (*world).badMinority, needsState: true},
 }
 
 func scenarioOf(seed uint64) scenario { return scenarios[seed%uint64(len(scenarios))] }
@@ -60,6 +75,7 @@ const (
 	forcedUnlocks    = "force-unlocks"
 	setAside         = "versions set aside"
 	forks            = "forks"
+	lossesAccepted   = "standbys kept by a repair"
 )
 
 type tally map[string]int
@@ -69,6 +85,9 @@ var (
 	errOrder    = errors.New("the history is not linearizable")
 	errLost     = errors.New("a committed write is lost")
 	errRecovery = errors.New("the state did not recover")
+	errStale    = errors.New("a finished run's work was missed")
+	errProgress = errors.New("a run did not get through")
+	errPanic    = errors.New("a command panicked")
 )
 
 // world is one seed's simulation.
@@ -79,9 +98,25 @@ type world struct {
 	initial string
 	// pace is the longest that a process waits to start, or thinks between calls.
 	pace time.Duration
-	// calls and panics are guarded by the network's mutex.
-	calls  []call
-	panics []error
+	// attempts is every process's max_retries.
+	attempts int
+	// storming is false before and after the faults, where all goes well.
+	storming bool
+	// bad is the bucket that is bad for good, if any.
+	bad string
+	// calls and failures are guarded by the network's mutex.
+	calls    []call
+	failures []error
+}
+
+// fail makes err, unless it is nil, a failure of the seed.
+func (w *world) fail(kind, err error) {
+	if err == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.failures = append(w.failures, fmt.Errorf("%w: %w", kind, err))
 }
 
 func (w *world) record(began time.Time, c call) {
@@ -95,10 +130,8 @@ func (w *world) record(began time.Time, c call) {
 func (w *world) survive(do func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.panics = append(w.panics, err)
+			err = fmt.Errorf("%v\n%s", cause, debug.Stack())
+			w.fail(errPanic, err)
 		}
 	}()
 	return do()
@@ -109,25 +142,33 @@ func simulate(t *testing.T, seed uint64) (w *world, err error) {
 	synctest.Test(t, func(*testing.T) {
 		w = &world{scenario: scenarioOf(seed), cloud: newCloud(), network: newNetwork(rand.New(rand.NewPCG(seed, 0))), initial: noState}
 		w.pace = []time.Duration{shortTimeout / 2, shortTimeout, shortLease / 2}[w.rand.IntN(3)]
+		// With one attempt a fault ends a call at once, which leaves more behind for others to meet.
+		w.attempts = []int{0, 1, 1, 2}[w.rand.IntN(4)]
+		faults := (*world).storm
+		if w.faults != nil {
+			faults, w.attempts = w.faults, defaultAttempts
+			w.layouts = []string{w.layouts[w.rand.IntN(len(w.layouts))]}
+		}
+		if w.copiedByS3 {
+			w.copyByS3()
+		}
 		if err = w.prepare(); err == nil {
-			w.storm()
+			w.storming = true
+			faults(w)
 			err = w.recover()
 		}
 		time.Sleep(time.Hour) // lets what is left of the dead processes end
 	})
-	if err != nil {
-		err = fmt.Errorf("%w: %v", errRecovery, err)
-	}
-	return w, errors.Join(w.check(), err, errors.Join(w.panics...))
+	w.fail(errRecovery, err)
+	w.check()
+	return w, errors.Join(w.failures...)
 }
-
-func (w *world) stormy() bool { return w.rate > 0 }
 
 func (w *world) dice() *rand.Rand { return rand.New(rand.NewPCG(w.rand.Uint64(), 0)) }
 
 // calmly runs one process, alone and with no mishap.
 func (w *world) calmly(name, layout string, do command) (err error) {
-	w.rate, w.downUntil = 0, map[string]time.Time{}
+	w.storming, w.rate, w.downUntil, w.spells = false, 0, map[string]time.Time{}, nil
 	dice := w.dice()
 	w.run(func() { err = w.execute(name, layout, dice, do) })
 	return err
@@ -136,7 +177,7 @@ func (w *world) calmly(name, layout string, do command) (err error) {
 // prepare starts from no state, a stock state or a replicated one.
 func (w *world) prepare() error {
 	switch start := w.rand.IntN(4); {
-	case start > 1 || w.relisting:
+	case start > 1 || w.relisting || w.needsState:
 		return w.calmly("first", w.layouts[0], apply)
 	case start == 1:
 		w.initial = "stock"
@@ -152,17 +193,19 @@ func (w *world) storm() {
 	w.network.mishaps = slices.DeleteFunc(slices.Clone(w.scenario.mishaps), func(mishap) bool { return w.rand.IntN(3) == 0 })
 	w.network.mishaps = append(w.network.mishaps, slowRequest)
 	w.rate = []float64{0.01, 0.03, 0.08}[w.rand.IntN(3)]
-	lane := func(name string, processes int, commands []command) func() {
-		dice := w.dice()
-		return func() {
-			for i := range processes {
-				time.Sleep(time.Duration(dice.Int64N(int64(w.pace))))
-				layout, do := w.layouts[dice.IntN(len(w.layouts))], commands[dice.IntN(len(commands))]
-				_ = w.execute(fmt.Sprint(name, i+1), layout, dice, do) // the history has what counts
-			}
+	w.run(w.lane("x", 2, w.commands), w.lane("y", 2, w.commands), w.lane("z", 2, w.commands), w.lane("r", 8, []command{look}))
+}
+
+// lane is a pipeline, which runs one process after another.
+func (w *world) lane(name string, processes int, commands []command) func() {
+	dice := w.dice()
+	return func() {
+		for i := range processes {
+			time.Sleep(time.Duration(dice.Int64N(int64(w.pace))))
+			layout, do := w.layouts[dice.IntN(len(w.layouts))], commands[dice.IntN(len(commands))]
+			_ = w.execute(fmt.Sprint(name, i+1), layout, dice, do) // the history has what counts
 		}
 	}
-	w.run(lane("x", 2, w.commands), lane("y", 2, w.commands), lane("z", 2, w.commands), lane("r", 8, []command{look}))
 }
 
 // recover expects that one apply brings every bucket up to date. Only what an
@@ -174,7 +217,17 @@ func (w *world) recover() error {
 			return err
 		}
 	}
-	err := w.calmly("last", layout, locking(false, catchUp))
+	last := locking(false, catchUp)
+	if w.copiedByS3 {
+		last = apply // only a write sends a standby the state again
+	}
+	err := w.calmly("last", layout, last)
+	if w.failover && w.copiedByS3 && errors.Is(err, problem.DigestMismatch) {
+		// A late copy has replaced the newest state in both buckets. The operator accepts the loss.
+		w.count(lossesAccepted)
+		defer func(before []call) { w.calls = before }(w.calls) // later reads rightly lack that state
+		err = w.calmly("repair", layout, repair("A"))
+	}
 	if w.failover && errors.Is(err, problem.Forked) {
 		w.count(forks)
 		err = w.calmly("repair", layout, repair([]string{"A", "B"}[w.rand.IntN(2)]))
@@ -185,7 +238,13 @@ func (w *world) recover() error {
 	return w.calmly("status", layout, checkHealth)
 }
 
-func (w *world) check() error {
+func (w *world) check() {
+	if w.copiedByS3 {
+		w.fail(errStale, staleCall(w.calls))
+		if w.failover {
+			return // a failover may lack any checkpoint that S3 had not delivered
+		}
+	}
 	var survivors, asides []string
 	for name := range w.buckets {
 		for _, s := range w.asides(name) {
@@ -196,14 +255,11 @@ func (w *world) check() error {
 	if doc := w.stored("A"); doc != nil {
 		survivors = append(survivors, decode(doc.Content).String())
 	}
-	var errs []error
+	ordered := slices.DeleteFunc(slices.Clone(w.calls), func(c call) bool { return c.standby })
 	if w.failover {
 		survivors = append(survivors, asides...)
-	} else if !linearizable(w.initial, w.calls) {
-		errs = append(errs, errOrder)
+	} else if !linearizable(w.initial, ordered) {
+		w.failures = append(w.failures, errOrder)
 	}
-	if err := lostWrite(w.calls, survivors); err != nil {
-		errs = append(errs, fmt.Errorf("%w: %v", errLost, err))
-	}
-	return errors.Join(errs...)
+	w.fail(errLost, lostWrite(w.calls, survivors))
 }

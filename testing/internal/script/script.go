@@ -160,8 +160,10 @@ func (c Case) condition(options Options, name string) (bool, error) {
 		return c.Lock != rig.NoLock, nil
 	case "stock":
 		return options.ExpectStock, nil
+	case "peer":
+		return options.Terraform != "", nil
 	}
-	return false, errors.New("want lockfile, table, locking, stock or NAME=VALUE")
+	return false, errors.New("want lockfile, table, locking, stock, peer or NAME=VALUE")
 }
 
 // session is the world of one running script.

@@ -12,7 +12,7 @@ import (
 
 // Options change how a case is run. With none, it runs as a scenario does.
 type Options struct {
-	// Terraform is the binary to run in place of the one under test.
+	// Terraform is the binary to run in place of the one under test. It makes the condition [peer] true.
 	Terraform string
 	// ExpectStock is the value of the condition [stock], whichever binary runs.
 	ExpectStock bool

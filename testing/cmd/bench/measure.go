@@ -132,6 +132,7 @@ func (t *trial) setUp(ctx context.Context, program string) (err error) {
 		return err
 	}
 	t.dir.Binary = program
+	t.dir.Env["TF_VAR_changes"] = strconv.Itoa(t.changes)
 	if _, err := t.dir.Do(ctx, "init"); err != nil {
 		return err
 	}
@@ -147,10 +148,7 @@ func (t *trial) setUp(ctx context.Context, program string) (err error) {
 		return err
 	}
 	t.rig.Cloud.Inject(region.Rule{Action: region.Action{Delay: t.latency}})
-	if t.silent != "" {
-		return t.rig.Cloud.Region(t.silent).SetOutage(region.Silent)
-	}
-	return nil
+	return t.trouble.begin(t.rig.Cloud)
 }
 
 func (t *trial) bucket(site int) *region.Bucket { return t.rig.Cloud.Bucket(t.rig.Sites[site].Bucket) }

@@ -5,11 +5,21 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform/s3ha/testing/internal/rig"
+	"github.com/hashicorp/terraform/s3ha/testing/region"
 )
 
 const (
 	farAway         = 100 * time.Millisecond
 	failoverTimeout = 3 * time.Second
+
+	primaryRegion = "us-east-1"
+	replicaRegion = "eu-west-1"
+	// slowLatency is just short of failoverTimeout, so no request times out.
+	slowLatency = 2500 * time.Millisecond
+	// At trickleRate, in bytes a second, the small state takes about 15 s.
+	trickleRate = 1000
+	// At slowUploadRate the state of the slow-uploads row takes 40 s, which is longer than a run.
+	slowUploadRate = 100_000
 )
 
 // A row is one piece of work, done by each of its variants in turn.
@@ -36,23 +46,56 @@ type variant struct {
 	peer     string
 	replicas bool
 	interval string
-	// silent is the region that answers nothing during the measured runs.
-	silent string
+	trouble  trouble
+	// changes is var.changes of eachConfig.
+	changes int
 	// once: a run takes too long to repeat.
 	once bool
 }
 
+// trouble is what one region suffers during the measured runs.
+type trouble struct {
+	region  string
+	silent  bool
+	latency time.Duration
+	// The rates are in bytes a second, and apply to the state's key.
+	uploadRate, downloadRate int
+}
+
+func (t trouble) begin(cloud *region.Cloud) error {
+	if t.region == "" {
+		return nil
+	}
+	if t.silent {
+		return cloud.Region(t.region).SetOutage(region.Silent)
+	}
+	cloud.Inject(region.Rule{Match: region.Match{Region: t.region}, Action: region.Action{Delay: t.latency}})
+	cloud.Inject(region.Rule{
+		Match:  region.Match{Region: t.region, Key: rig.Key},
+		Action: region.Action{UploadRate: t.uploadRate, DownloadRate: t.downloadRate},
+	})
+	return nil
+}
+
 var (
-	ours          = variant{label: "s3ha"}
-	stock         = variant{label: "stock", peer: "terraform"}
-	stockOnce     = variant{label: "stock", peer: "terraform", once: true}
-	tofu          = variant{label: "OpenTofu", peer: "tofu"}
-	off           = variant{label: `s3ha, "off"`, interval: "off"}
-	synchronous   = variant{label: `s3ha, "0s"`, interval: "0s"}
-	three         = variant{label: "s3ha, 3 buckets", replicas: true}
-	silentPrimary = variant{label: "s3ha, primary silent", replicas: true, silent: "us-east-1"}
-	silentReplica = variant{label: "s3ha, replica silent", replicas: true, silent: "eu-west-1"}
+	ours        = variant{label: "s3ha"}
+	stock       = variant{label: "stock", peer: "terraform"}
+	stockOnce   = variant{label: "stock", peer: "terraform", once: true}
+	tofu        = variant{label: "OpenTofu", peer: "tofu"}
+	off         = variant{label: `s3ha, "off"`, interval: "off"}
+	synchronous = variant{label: `s3ha, "0s"`, interval: "0s"}
+	three       = variant{label: "s3ha, 3 buckets", replicas: true}
+
+	silentPrimary    = troubled("primary silent", trouble{region: primaryRegion, silent: true})
+	slowPrimary      = troubled("primary slow", trouble{region: primaryRegion, latency: slowLatency})
+	silentReplica    = troubled("replica silent", trouble{region: replicaRegion, silent: true})
+	slowReplica      = troubled("replica slow", trouble{region: replicaRegion, latency: slowLatency})
+	tricklingReplica = troubled("replica trickling", trouble{region: replicaRegion, uploadRate: trickleRate, downloadRate: trickleRate})
 )
+
+func troubled(label string, t trouble) variant {
+	return variant{label: "s3ha, " + label, replicas: true, trouble: t}
+}
 
 // A target bounds a variant's median by factor times another's, plus slack.
 type target struct {
@@ -64,6 +107,11 @@ type target struct {
 
 func atMost(m *metric, of variant, factor float64, against variant) target {
 	return target{metric: m, of: of, against: against, factor: factor}
+}
+
+// adds bounds the time that trouble in one of three regions adds.
+func adds(of variant, slack time.Duration) target {
+	return target{metric: wall, of: of, against: three, factor: 1, slack: slack}
 }
 
 // growths pairs rows that differ only in that the second has ten times the work.
@@ -92,15 +140,17 @@ func rows() []row {
 	})
 	for _, w := range []work{pull, plan, applyOne} {
 		all = append(all, row{
-			name: w.name + "-outage", title: w.title + ", one of three regions silent", work: w, config: dataConfig(10, 500),
-			lock: rig.FileLock, latency: farAway, validate: true, repeats: 3, variants: []variant{three, silentPrimary, silentReplica},
+			name: w.name + "-outage", title: w.title + ", one of three regions in trouble", work: w, config: dataConfig(10, 500),
+			lock: rig.FileLock, latency: farAway, validate: true, repeats: 3,
+			variants: []variant{three, silentReplica, slowReplica, tricklingReplica, silentPrimary, slowPrimary},
 			targets: []target{
-				{metric: wall, of: silentPrimary, against: three, factor: 1, slack: failoverTimeout},
-				{metric: wall, of: silentReplica, against: three, factor: 1, slack: failoverTimeout},
+				adds(silentReplica, 1500*time.Millisecond), adds(slowReplica, 2*time.Second), adds(tricklingReplica, 2*time.Second),
+				adds(silentPrimary, failoverTimeout+time.Second), adds(slowPrimary, failoverTimeout+time.Second),
 			},
 		})
 	}
 	all = append(all,
+		slowUploads(),
 		row{
 			name: "create-1k", title: "Create 1,000 resources", work: createAll, config: dataConfig(1000, 500),
 			lock: rig.FileLock, repeats: 5, variants: []variant{ours, off, stock, tofu},
@@ -121,6 +171,22 @@ func rows() []row {
 		}))
 	}
 	return all
+}
+
+// slowUploads shows whether versions pile up in memory behind a replica that takes them slowly.
+func slowUploads() row {
+	const inputBytes = 50_000
+	changing := func(n int) variant {
+		v := troubled(fmt.Sprintf("%d resources", n), trouble{region: replicaRegion, uploadRate: slowUploadRate})
+		v.interval, v.changes = "0s", n
+		return v
+	}
+	few, many := changing(10), changing(40)
+	return row{
+		name: "slow-uploads", title: `"0s", 4 MB state, a replica takes 100 kB/s`, work: applyEach,
+		config: dataConfig(40, inputBytes) + eachConfig, lock: rig.FileLock, repeats: 3,
+		variants: []variant{few, many}, targets: []target{atMost(memory, many, 1.2, few)},
+	}
 }
 
 func largeState(w work, megabytes int, targets []target) row {

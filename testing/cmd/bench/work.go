@@ -31,7 +31,22 @@ var (
 		name: "apply", title: "`apply` of one change", proof: regexp.MustCompile(`Resources: 0 added, 1 changed`),
 		args: func(run int) []string { return []string{"apply", "-auto-approve", "-var=run=" + strconv.Itoa(run+1)} },
 	}
+	// applyEach makes the changes of eachConfig one at a time.
+	applyEach = work{
+		proof: regexp.MustCompile(`Resources: 0 added, [1-9]\d+ changed`),
+		args:  func(run int) []string { return append(applyOne.args(run), "-parallelism=1") },
+	}
 )
+
+// eachConfig adds var.changes small resources to dataConfig. All follow var.run.
+const eachConfig = `
+variable "changes" {}
+
+resource "terraform_data" "each" {
+  count = var.changes
+  input = var.run
+}
+`
 
 func always(args ...string) func(int) []string { return func(int) []string { return args } }
 

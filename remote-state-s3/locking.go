@@ -79,7 +79,7 @@ func (s *State) Lock(ctx context.Context, info LockInfo) error {
 	if held := s.hold.lock.Load(); held != nil {
 		return s.key.Problems.AlreadyLocked(held.ID())
 	}
-	config.Left = func(slot lock.Slot, err error) { s.key.Set.Warn(problem.ItemNotReleased(slot, info.ID, err)) }
+	config.Left = func(slot lock.Slot, err error) { s.key.Set.Warn(problem.SlotNotReleased(slot, info.ID, err)) }
 	info.Path = s.key.LockID()
 	held, err := lock.Acquire(ctx, config, info)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/terraform/s3ha/internal/patience"
@@ -28,7 +29,7 @@ func Acquire(ctx context.Context, config Config, info Info) (*Lock, error) {
 	for _, stage := range config.Stages {
 		c.stages = append(c.stages, newStageClient(stage, info, config))
 	}
-	if err := config.retry(ctx, patience.Starting, func() error { return c.acquire(ctx) }); err != nil {
+	if err := c.acquire(ctx); err != nil {
 		trace.Printf("lock %q: not acquired: %q", info.ID, err)
 		return nil, err
 	}
@@ -42,7 +43,7 @@ type contender struct {
 	info   Info
 	stages []*stageClient
 
-	// entered lists the stages to which the current try has sent writes.
+	// entered lists the stages to which writes were sent since the last rollback.
 	entered []*stageClient
 	// defeated holds the IDs of the locks that the current try has taken over. A
 	// holder needs every stage, so its leases in later stages are leftovers, and
@@ -55,12 +56,18 @@ type contender struct {
 // acquire tries until it has the lock, or until trying again is of no use.
 func (c *contender) acquire(ctx context.Context) error {
 	for jitter := firstJitter; ; jitter = min(2*jitter, maxJitter) {
-		blockers, err := c.try(ctx)
+		// What has been won is kept through an outage. A delete that got no answer
+		// could land later, and remove the lock that the next try has taken.
+		var blockers []*HeldError
+		err := c.config.retry(ctx, patience.Starting, func() (err error) {
+			blockers, err = c.try(ctx)
+			return err
+		})
 		if err == nil && len(blockers) == 0 {
 			return nil
 		}
 		// Holding a part while waiting for the rest could deadlock two contenders.
-		if rollbackErr := c.rollBack(ctx); rollbackErr != nil {
+		if rollbackErr := c.rollBack(ctx, err); rollbackErr != nil {
 			if len(blockers) > 0 {
 				err = errors.Join(err, blockers[0])
 			}
@@ -84,7 +91,6 @@ func (c *contender) acquire(ctx context.Context) error {
 // try goes through the stages once. It returns the leases that are in the way,
 // or an error that watching a lease would not cure. With neither, the run has the lock.
 func (c *contender) try(ctx context.Context) ([]*HeldError, error) {
-	c.entered = nil
 	c.defeated = map[string]bool{}
 	for _, stage := range c.stages {
 		if stage.skippable() {
@@ -104,13 +110,15 @@ func (c *contender) try(ctx context.Context) ([]*HeldError, error) {
 
 // acquireStage tries to win one stage, if it is needed. Its results are those of try.
 func (c *contender) acquireStage(ctx context.Context, stage *stageClient) ([]*HeldError, error) {
-	if stage.config.Needed != nil {
-		needed, err := stage.config.Needed(ctx)
-		if err != nil || !needed {
-			return nil, err
+	if !slices.Contains(c.entered, stage) {
+		if stage.config.Needed != nil {
+			needed, err := stage.config.Needed(ctx)
+			if err != nil || !needed {
+				return nil, err
+			}
 		}
+		c.entered = append(c.entered, stage)
 	}
-	c.entered = append(c.entered, stage)
 
 	began := stage.clock.now()
 	defeated := maps.Clone(c.defeated) // a slow slot may read it after the round has returned
@@ -195,20 +203,26 @@ func takeOverMinority(ctx context.Context, stage *stageClient) {
 // rollBack releases what the current try has acquired. It goes on for rollbackTime
 // after an interrupt. It returns an error only if what stays would block other
 // runs for good: a stage that was won, is not optional, and has no lease.
-func (c *contender) rollBack(interruptible context.Context) error {
+func (c *contender) rollBack(interruptible context.Context, cause error) error {
+	// ctx outlives this call, so that the release at a slow slot can finish in the background.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(interruptible))
-	defer cancel()
-	unregister := context.AfterFunc(interruptible, func() { time.AfterFunc(rollbackTime, cancel) })
-	defer unregister()
+	context.AfterFunc(interruptible, func() { time.AfterFunc(rollbackTime, cancel) })
 
-	var errs []error
-	for _, stage := range c.entered {
-		won := stage.renewed.Load() != nil
-		stage.renewed.Store(nil)
-		outcomes := stage.release(ctx)
-		if won && !stage.config.Optional && c.config.TTL == 0 && !stage.met(outcomes, cleared) {
-			errs = append(errs, failures(outcomes))
+	release := func() error {
+		var errs []error
+		for _, stage := range c.entered {
+			outcomes := stage.release(ctx)
+			if stage.renewed.Load() != nil && !stage.config.Optional && c.config.TTL == 0 && !stage.met(outcomes, cleared) {
+				errs = append(errs, failures(outcomes))
+			} else {
+				stage.renewed.Store(nil)
+			}
 		}
+		return errors.Join(errs...)
 	}
-	return errors.Join(errs...)
+	defer func() { c.entered = nil }()
+	if reach.Unreachable(cause) {
+		return release() // this outage has been waited for already
+	}
+	return c.config.retry(ctx, patience.Starting, release)
 }

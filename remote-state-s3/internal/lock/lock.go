@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -67,6 +68,9 @@ func (l *Lock) Err() error {
 	if lost := l.renewals.lost.Load(); lost != nil {
 		return lost
 	}
+	if rival := l.rival(); rival != nil {
+		return problem.LockTakenAway(rival)
+	}
 	for _, stage := range l.stages {
 		if !stage.config.Optional && !stage.valid(l.ttl) {
 			return problem.LockNotRenewed(stage.firstSlot(), l.ttl)
@@ -75,13 +79,24 @@ func (l *Lock) Err() error {
 	return nil
 }
 
-// Verified returns an ErrNoConditions if the store ignores the conditions on which
-// a lease depends. It waits for the probe, which runs in the background so that it
+// rival returns the *HeldError of a slot that was too slow to keep Acquire from succeeding, or nil.
+func (l *Lock) rival() error {
+	for _, stage := range l.stages {
+		if held := stage.rival.Load(); held != nil {
+			return held
+		}
+	}
+	return nil
+}
+
+// Verified returns a *HeldError if a slow slot has shown another holder by now. It
+// returns an ErrNoConditions if the store ignores the conditions on which a lease
+// depends. For that it waits for the probe, which runs in the background so that it
 // adds no round trip to Acquire. A lock without a lease is not probed.
 func (l *Lock) Verified(ctx context.Context) error {
 	select {
 	case <-l.probed:
-		return l.probeErr
+		return cmp.Or(l.probeErr, l.rival())
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
@@ -133,6 +148,9 @@ func (l *Lock) releaseStage(ctx context.Context, stage *stageClient) error {
 	}
 	switch {
 	case stage.met(outcomes, succeeded):
+		if errors.Is(outcomes[0].Err, reach.ErrPending) && !stage.down(0) {
+			l.config.left(stage.firstSlot(), outcomes[0].Err)
+		}
 		return nil
 	case stage.met(outcomes, cleared):
 		return problem.LockTakenAway(failures(outcomes))
@@ -153,8 +171,8 @@ func (l *Lock) releaseLeftItems(ctx context.Context) {
 			continue
 		}
 		err := l.config.retry(ctx, patience.Starting, func() error { return failuresExcept(stage.release(ctx), cleared) })
-		if err != nil && l.config.Left != nil {
-			l.config.Left(stage.firstSlot(), err)
+		if err != nil {
+			l.config.left(stage.firstSlot(), err)
 		}
 	}
 }

@@ -24,6 +24,9 @@ type stageClient struct {
 
 	// failedOver says that the stage is a pair, and was won without its primary.
 	failedOver atomic.Bool
+	// rival is a lock without a lease, such as stock Terraform's, that acquire met in
+	// any slot. It counts even if that slot answered after the round had been won.
+	rival atomic.Pointer[HeldError]
 	// releaseAnswered says that a quorum has answered a release, if only with a refusal.
 	releaseAnswered atomic.Bool
 	// renewed is when the last round began whose writes a quorum accepted. It is
@@ -82,7 +85,13 @@ func (st *stageClient) round(do func(*slotClient) (*Record, error)) replies {
 // acquire is a round that takes every slot. An optional stage is given up as soon
 // as another request shows that its region is down.
 func (st *stageClient) acquire(ctx context.Context, isLeftover func(*Record) bool) replies {
-	acquire := func(s *slotClient) (*Record, error) { return s.acquire(ctx, isLeftover) }
+	acquire := func(s *slotClient) (*Record, error) {
+		takenOver, err := s.acquire(ctx, isLeftover)
+		if held, ok := errors.AsType[*HeldError](err); ok && held.Holder.Lease == nil {
+			st.rival.Store(held)
+		}
+		return takenOver, err
+	}
 	if !st.config.Optional {
 		return st.round(acquire)
 	}

@@ -56,11 +56,12 @@ func (s *survey) living() bool { return s.copies.FirstLive() >= 0 }
 //
 // Stock Terraform writes only the primary, so that is where a fork shows, and a
 // writer gives it a whole timeout. Of two buckets either may be the newer, after a failover.
+// Beside a tombstone, any bucket may have the workspace's next life.
 func (e *Engine) quickSurvey(ctx context.Context, writer bool) *survey {
 	return e.survey(ctx, func(b *replica.Bucket, s *survey) reach.Wait {
 		settled := s.Agreed && s.Winner.Replication() != nil && s.Change == consensus.Same
 		switch {
-		case e.set.Group.IsPair() || s.Rule.Group().IsPair() || (b.IsPrimary() && writer):
+		case e.set.Group.IsPair() || s.Rule.Group().IsPair() || (b.IsPrimary() && writer) || s.Winner.Deleted():
 			return reach.Timeout
 		case b.IsPrimary() || writer || !settled:
 			return reach.Grace

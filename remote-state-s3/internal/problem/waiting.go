@@ -46,8 +46,9 @@ func (s Store) BucketLate(o Outage) *Problem {
 	return p
 }
 
-// ItemNotReleased warns of a lock item that stays in a table which is out.
-func ItemNotReleased(slot fmt.Stringer, id string, cause error) *Problem {
-	return newf(LockRemains, "%v\n\nThe %s remains. This binary takes it over once its lease has run out, but stock Terraform does not. "+
-		"When the table answers, remove it with: %s", cause, slot, unlockCommand(id)).warning("Part of the lock was not released", slot.String())
+// SlotNotReleased warns of a part of the lock that may stay where stock Terraform looks.
+func SlotNotReleased(slot fmt.Stringer, id string, cause error) *Problem {
+	return newf(LockRemains, "The %s may remain. This binary takes it over, at the latest when its lease has run out, "+
+		"but stock Terraform does not. If it is in the way, remove it with: %s\n\nCause: %v",
+		slot, unlockCommand(id), cause).warning("Part of the lock was not released", slot.String())
 }

@@ -170,7 +170,7 @@ func (l *Lock) releaseLeftItems(ctx context.Context) {
 		if !stage.config.Optional || stage.renewed.Load() == nil || stage.releaseAnswered.Load() || l.stages[0].down(0) {
 			continue
 		}
-		err := l.config.retry(ctx, patience.Starting, func() error { return failuresExcept(stage.release(ctx), cleared) })
+		err := l.config.retry(ctx, patience.Running, func() error { return failuresExcept(stage.release(ctx), cleared) })
 		if err != nil {
 			l.config.left(stage.firstSlot(), err)
 		}

@@ -23,7 +23,10 @@ func Stores(targets []Target) string {
 			names = append(names, fmt.Sprintf("bucket %q", t.Name))
 		}
 	}
-	return strings.Join(names, " and ")
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+	return strings.Join(names, "")
 }
 
 // RidingOut is a line of progress before a second try.
@@ -40,7 +43,7 @@ func (s State) AwaitingRenewal(atMost time.Duration) string {
 
 // BucketLate warns of a bucket that a run has stopped waiting for.
 func (s Store) BucketLate(o Outage) *Problem {
-	o.Cause = fmt.Errorf("S3 bucket %q did not answer in time, and this run no longer waits for it. Its copy may be behind", o.Bucket)
+	o.Cause = newf(BucketBehind, "S3 bucket %q did not answer in time, and this run no longer waits for it. Its copy may be behind.", o.Bucket)
 	p := s.BucketOut(o)
 	p.Summary += " or too slow"
 	return p

@@ -26,13 +26,22 @@ func (s *Set) newTarget(name problem.Target) *target {
 	return t
 }
 
+// limit is how long the next request may stall.
+func (t *target) limit() time.Duration {
+	s := t.set
+	switch {
+	case !t.Health.Down():
+		return time.Duration(s.limit.Load())
+	case s.Group.Alone() || s.Group.Met(func(i int) bool { return !s.Down(i) }):
+		return s.Policy.DownLimit()
+	}
+	// Regions that fail together point to the client's link, and a release must still get through.
+	return s.Policy.FirstLimit()
+}
+
 func (t *target) do(ctx context.Context, request func(context.Context) error) error {
-	if policy := t.set.Policy; policy.MaxAttempts > 0 {
-		limit := time.Duration(t.set.limit.Load())
-		if t.Health.Down() {
-			limit = policy.DownLimit()
-		}
-		ctx = patience.WithLimit(ctx, limit)
+	if t.set.Policy.MaxAttempts > 0 {
+		ctx = patience.WithLimit(ctx, t.limit())
 	}
 	t.outstanding.Add(1)
 	defer t.outstanding.Add(-1)

@@ -113,7 +113,7 @@ func (p Policy) Retry(ctx context.Context, phase Phase, limit time.Duration, may
 		room := time.Until(end)
 		if last {
 			// A try that times out goes on to read back and to release, with shorter limits.
-			room = time.Until(giveUp) - limitFactor*p.DownLimit()
+			room = time.Until(giveUp) - p.FirstLimit() - p.DownLimit()
 		}
 		given := max(least, min(limit, room))
 		err := try(given)

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	seed             = flag.Uint64("seed", 1, "seed of the first round of a soak")
+	seed             = flag.Uint64("seed", 1, "seed of the first round of a soak, and of the sample of blips")
 	synchronousKills = flag.Int("synchronous-kills", 12, `number of kills with persist_interval = "0s"`)
 	defaultKills     = flag.Int("default-kills", 4, "number of kills with the default persist_interval")
 )

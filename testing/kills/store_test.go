@@ -16,9 +16,22 @@ import (
 
 const lockSuffix = ".tflock"
 
-// snapshot returns a function that puts the bucket and the table back as they
+// snapshot returns a function that puts the buckets and the tables back as they
 // are now, with no older versions and an empty request log.
 func (w *world) snapshot() (restore func()) {
+	var restores []func()
+	for _, site := range w.Sites {
+		restores = append(restores, w.at(site).snapshotRegion())
+	}
+	return func() {
+		for _, restore := range restores {
+			restore()
+		}
+		w.Cloud.ResetRequests()
+	}
+}
+
+func (w *world) snapshotRegion() (restore func()) {
 	objects, items := map[string][]byte{}, map[string]region.Item{}
 	for _, key := range w.bucket.Keys() {
 		object, _ := w.bucket.Get(key)
@@ -42,7 +55,6 @@ func (w *world) snapshot() (restore func()) {
 		for id, item := range items {
 			w.table.Put(id, maps.Clone(item))
 		}
-		w.Cloud.ResetRequests()
 	}
 }
 

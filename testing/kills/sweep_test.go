@@ -85,6 +85,10 @@ type point struct {
 	nth     int
 }
 
+func (p point) String() string {
+	return fmt.Sprintf("%s:%s:%d", p.op, strings.ReplaceAll(p.key, "/", "_"), p.nth)
+}
+
 // stage is one command with one lock type, ready to be run again and again from the same store.
 type stage struct {
 	*world
@@ -107,7 +111,7 @@ func sweep(t *testing.T, prepare func(stage) func(stage, mishap, proc.Result)) {
 				judge := prepare(s)
 				for _, p := range s.points() {
 					for _, m := range []mishap{killBefore, killAfter, loseReply} {
-						t.Run(fmt.Sprintf("%s:%s:%s:%d", m, p.op, strings.ReplaceAll(p.key, "/", "_"), p.nth), func(t *testing.T) {
+						t.Run(fmt.Sprintf("%s:%s", m, p), func(t *testing.T) {
 							s := s
 							s.world = s.in(t)
 							judge(s, m, s.visit(p, m))
@@ -122,6 +126,10 @@ func sweep(t *testing.T, prepare func(stage) func(stage, mishap, proc.Result)) {
 
 func newStage(w *world, c command, l locking) stage {
 	backend := w.Backend(l.Lock)
+	if backend.Replicas = w.Sites[1:]; len(backend.Replicas) > 0 {
+		// No region is silent here, so only a busy machine would feel the timeout.
+		backend.Args["failover_timeout"] = `"1m"`
+	}
 	d := w.stack("app", backend, counted)
 	w.check(d.Write("foreign.json", foreign))
 	// Synchronous checkpoints make the same requests however fast the machine is.

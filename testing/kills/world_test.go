@@ -15,7 +15,8 @@ import (
 // patience ends a hung run. It does not judge speed.
 const patience = 10 * time.Minute
 
-// world is one region and one ledger, with helpers that end the test on an error.
+// world is the regions and one ledger, with helpers that end the test on an error.
+// bucket and table are the primary's, except after at.
 type world struct {
 	*rig.Rig
 	t      *testing.T
@@ -25,18 +26,27 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	r, err := rig.New(1)
+	return newWorldOf(t, 1)
+}
+
+func newWorldOf(t *testing.T, regions int) *world {
+	t.Helper()
+	r, err := rig.New(regions)
 	if err != nil {
 		t.Fatal(err)
 	}
-	site := r.Sites[0]
-	w := &world{Rig: r, t: t, bucket: r.Cloud.Bucket(site.Bucket), table: r.Cloud.Region(site.Region).Table(rig.Table)}
 	t.Cleanup(func() {
 		if err := r.Close(); err != nil {
 			t.Error(err)
 		}
 	})
-	return w
+	return world{Rig: r, t: t}.at(r.Sites[0])
+}
+
+// at returns the world with the bucket and table of site.
+func (w world) at(site rig.Site) *world {
+	w.bucket, w.table = w.Cloud.Bucket(site.Bucket), w.Cloud.Region(site.Region).Table(rig.Table)
+	return &w
 }
 
 // in returns the world for a subtest.

@@ -12,11 +12,11 @@ import (
 	"github.com/hashicorp/terraform/s3ha/testing/region"
 )
 
-// forever is a max_retries that rides out an outage for longer than a test may run.
-const forever = 100
+// patient is the default max_retries, which rides out an outage for longer than await waits.
+const patient = 5
 
 func (r *rig) outage(match region.Match) *region.Fault {
-	return r.cloud.Inject(region.Rule{Match: match, Action: region.Action{Fail: region.SlowDown}})
+	return r.cloud.Inject(region.Rule{Match: match, Action: region.Action{Fail: region.InternalError}})
 }
 
 // meanwhile runs f as another worker would.
@@ -58,7 +58,7 @@ func TestThrottledApplyGoesOnThroughAnOutage(t *testing.T) {
 	for name, replicas := range map[string][]string{"one": nil, "two": {"west"}, "three": {"west", "eu"}} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			args := arguments{"persist_interval": "1ms", "max_retries": forever}
+			args := arguments{"persist_interval": "1ms", "max_retries": patient}
 			if replicas != nil {
 				var sites []any
 				for _, bucket := range replicas {
@@ -95,7 +95,7 @@ func TestSynchronousApplyPausesForAnOutage(t *testing.T) {
 	for _, end := range []string{"the store returns", "interrupt"} {
 		t.Run(end, func(t *testing.T) {
 			r := newRig(t)
-			a := r.startApplyOn(r.open(arguments{"persist_interval": "0s", "max_retries": forever}))
+			a := r.startApplyOn(r.open(arguments{"persist_interval": "0s", "max_retries": patient}))
 			r.must(a.pre("a", plans.Create))
 			r.must(a.pre("b", plans.Create))
 
@@ -150,7 +150,7 @@ func TestLastWriteIsKeptLocallyWhileItWaits(t *testing.T) {
 	for _, end := range []string{"the store returns", "interrupt"} {
 		t.Run(end, func(t *testing.T) {
 			r := newRig(t)
-			a := r.startApplyOn(r.open(arguments{"persist_interval": "off", "max_retries": forever}))
+			a := r.startApplyOn(r.open(arguments{"persist_interval": "off", "max_retries": patient}))
 			a.create("a")
 			out := r.outage(statePuts)
 			finished := meanwhile(a.finish)
@@ -177,7 +177,7 @@ func TestLapsedLeasePausesStarts(t *testing.T) {
 	for _, end := range []string{"renewed", "removed", "interrupt"} {
 		t.Run(end, func(t *testing.T) {
 			r := newRig(t)
-			m := r.open(arguments{"persist_interval": "off", "max_retries": forever, "use_lockfile": true, "lock_ttl": "3s"})
+			m := r.open(arguments{"persist_interval": "off", "max_retries": patient, "use_lockfile": true, "lock_ttl": "3s"})
 			id, err := m.Lock(tfstatemgr.NewLockInfo())
 			r.must(err)
 			a := r.startApplyOn(m)

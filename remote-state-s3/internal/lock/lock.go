@@ -161,16 +161,20 @@ func (l *Lock) releaseStage(ctx context.Context, stage *stageClient) error {
 	return failures(outcomes)
 }
 
-// releaseLeftItems tries again for the optional stages that this run had won, and
+// releaseLeftItems tries again for the optional stages to which this run has written, and
 // that an outage kept it from releasing. Their leases expire, but stock Terraform
 // takes over no lease. If the primary bucket is out as well, the whole region is,
 // and that is not waited for.
 func (l *Lock) releaseLeftItems(ctx context.Context) {
 	for _, stage := range l.stages {
-		if !stage.config.Optional || stage.renewed.Load() == nil || stage.releaseAnswered.Load() || l.stages[0].down(0) {
+		if !stage.config.Optional || stage.releaseAnswered.Load() || l.stages[0].down(0) {
 			continue
 		}
-		err := l.config.retry(ctx, patience.Running, func() error { return failuresExcept(stage.release(ctx), cleared) })
+		phase := patience.Running
+		if stage.renewed.Load() == nil {
+			phase = patience.Starting // the table never answered, so the write has probably not landed
+		}
+		err := l.config.retry(ctx, phase, func() error { return failuresExcept(stage.release(ctx), cleared) })
 		if err != nil {
 			l.config.left(stage.firstSlot(), err)
 		}

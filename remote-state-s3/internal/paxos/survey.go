@@ -75,9 +75,20 @@ func (e *Engine) thoroughSurvey(ctx context.Context) *survey {
 	return e.survey(ctx, func(*replica.Bucket, *survey) reach.Wait { return reach.Timeout })
 }
 
-// survey asks every bucket. Once the answers show the current version, it waits
-// for each of the other buckets as wait says.
+// survey asks the buckets, and asks again if the primary seems to have lost its
+// copy. A deletion between the replicas' answers and the primary's looks the same,
+// and filling the primary would then bring the state back.
 func (e *Engine) survey(ctx context.Context, wait func(*replica.Bucket, *survey) reach.Wait) *survey {
+	s := e.askBuckets(ctx, wait)
+	if s.Standings[0] == consensus.Empty && s.Winner.Live() != nil {
+		return e.askBuckets(ctx, wait)
+	}
+	return s
+}
+
+// askBuckets asks every bucket. Once the answers show the current version, it waits
+// for each of the other buckets as wait says.
+func (e *Engine) askBuckets(ctx context.Context, wait func(*replica.Bucket, *survey) reach.Wait) *survey {
 	type replies = []reach.Reply[replica.Copy]
 	copies := e.set.CopiesOf(reach.Round[replica.Copy]{
 		Policy:  e.set.Policy,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/memstore"
@@ -95,6 +96,22 @@ func TestPrimaryOfTwoKeepsACreationThatWasPausedOverAWholeLife(t *testing.T) {
 		s.start().reads("third")
 		s.apply()
 		s.settled("third")
+	})
+}
+
+func TestReadThatStraddlesADeletionDoesNotRefillThePrimary(t *testing.T) {
+	stories(t, []string{"AB", "ABC"}, func(s *stage) {
+		s.apply("old")
+		unlocked := s.start().lock()
+		s.must(s.start().ForceUnlock(s.ctx, unlocked.id))
+		readsPrimary := func(call memstore.Call) bool { return call.Op == memstore.Get && call.Store == "A" && call.Key == key }
+		unlocked.around(1, readsPrimary, func(commit func() error) error {
+			time.Sleep(latency) // the replicas have been read by now
+			s.delete()
+			return commit()
+		})
+		_ = unlocked.readError() // what counts is what the buckets hold afterwards
+		s.deleted()
 	})
 }
 

@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"context"
 	"fmt"
 	"sync"
 	"time"
@@ -10,14 +9,21 @@ import (
 	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
 	"github.com/hashicorp/terraform/s3ha/internal/background"
-	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/internal/trace"
 	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
 
-// Once a run is interrupted, its last write begins new tries only for this long.
-// With the unlock's own few seconds, that fits the 7.5 s of GitHub Actions.
-const interruptedRideOut = 3 * time.Second
+// Once a run is interrupted, a last write that is failing begins new tries only
+// for interruptedRideOut. With the unlock's own few seconds, that fits the 7.5 s of
+// GitHub Actions. A try under way also gets the time of an upload at 1 Mbit/s.
+const (
+	interruptedRideOut = 3 * time.Second
+	slowUploadPerByte  = time.Second / 125_000
+)
+
+func interruptGrace(upload snapshot) time.Duration {
+	return interruptedRideOut + time.Duration(len(upload.content))*slowUploadPerByte
+}
 
 // checkpoint stores a copy of the live state, and returns its size. The writer
 // calls it, or abandon once the writer has stopped, so calls do not overlap.
@@ -47,9 +53,13 @@ func (a *apply) checkpoint() (size int, err error) {
 	if a.synchronous && !a.failing.Load() && a.halted() == nil {
 		return len(next.content), a.rideOut(next, record, stored)
 	}
-	err = a.write("checkpoint", next, record, func(ctx context.Context) context.Context {
-		return patience.OnFailure(ctx, func(error) bool { return false })
-	})
+	wait := outageWait{
+		interrupt: a.remote.console.Interrupt(),
+		grace:     interruptGrace(next),
+		begun:     a.failing.Load(),
+		failed:    func() bool { return false },
+	}
+	err = wait.end(a.write("checkpoint", next, record, wait.watch))
 	if err != nil {
 		a.checkpointFailed(err, next.content)
 	}
@@ -72,20 +82,12 @@ func (a *apply) rideOut(next snapshot, record statemgr.Record, stored tfstatemgr
 		return copied.content
 	}
 
-	interrupt := a.remote.console.Interrupt()
-	disarm := func() bool { return false }
-	err := a.write("checkpoint", next, record, func(ctx context.Context) context.Context {
-		// A write that has not failed is never cancelled, since a replica may finish later.
-		ctx, cancel := context.WithCancel(ctx)
-		return patience.OnFailure(ctx, func(error) bool {
-			if !a.failing.Swap(true) {
-				disarm = context.AfterFunc(interrupt, cancel)
-			}
-			a.rescue.keepMeanwhile(newest(), "A checkpoint is not saved yet, so new operations wait.")
-			return true
-		})
-	})
-	disarm()
+	wait := outageWait{interrupt: a.remote.console.Interrupt(), failed: func() bool {
+		a.failing.Store(true)
+		a.rescue.keepMeanwhile(newest(), "A checkpoint is not saved yet, so new operations wait.")
+		return true
+	}}
+	err := wait.end(a.write("checkpoint", next, record, wait.watch))
 	if err != nil {
 		a.checkpointFailed(err, newest())
 	}
@@ -155,17 +157,21 @@ func (a *apply) finish(result *states.State) error {
 	}
 	record := a.recordWith(a.walk.unknownOutcomes())
 	keep := sync.OnceFunc(func() { a.rescue.keepMeanwhile(next.content, "The result of this run is not saved yet.") })
-	if a.failing.Load() {
+	interrupt := a.remote.console.Interrupt()
+	began := time.Now()
+	wait := outageWait{
+		interrupt: interrupt,
+		grace:     interruptGrace(next),
+		begun:     a.failing.Load(),
+		failed: func() bool {
+			keep()
+			return interrupt.Err() == nil || time.Since(began) < interruptedRideOut
+		},
+	}
+	if wait.begun {
 		keep() // the file holds an older checkpoint, and a silent store takes long to fail
 	}
-	began := time.Now()
-	return a.write("last write", next, record, func(ctx context.Context) context.Context {
-		// An interrupt does not end a try, which may be a long upload that is going well.
-		return patience.OnFailure(ctx, func(error) bool {
-			keep()
-			return a.remote.console.Interrupt().Err() == nil || time.Since(began) < interruptedRideOut
-		})
-	})
+	return wait.end(a.write("last write", next, record, wait.watch))
 }
 
 // abandon ends an apply whose result Terraform has not handed over. If the walk

@@ -173,6 +173,26 @@ func TestLastWriteIsKeptLocallyWhileItWaits(t *testing.T) {
 	}
 }
 
+func TestInterruptEndsALastWriteThatMeetsSilence(t *testing.T) {
+	r := newRig(t)
+	a := r.startApplyOn(r.open(arguments{"persist_interval": "1ms"})) // with max_retries = 1, a try may stall for 30 s
+	out := r.outage(statePuts)
+	a.create("a")
+	r.awaitLocalCopyOf("a")
+	a.done()
+	a.done = func() {}
+	out.Release()
+	r.cloud.Inject(region.Rule{Match: statePuts, Action: region.Action{Hang: true}})
+
+	put(a.live, "b", "new")
+	finished := meanwhile(a.finish)
+	r.awaitLocalCopyOf("b")
+	r.signals <- struct{}{}
+	if err := r.result(finished); err == nil || !strings.Contains(err.Error(), "interrupted") {
+		t.Errorf("the write ended with %v", err)
+	}
+}
+
 func TestLapsedLeasePausesStarts(t *testing.T) {
 	for _, end := range []string{"renewed", "removed", "interrupt"} {
 		t.Run(end, func(t *testing.T) {

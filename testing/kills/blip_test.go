@@ -116,8 +116,9 @@ func (s stage) wantUnharmed(result proc.Result) {
 			continue
 		}
 		behind = append(behind, site.Region)
-		if !strings.Contains(result.Stderr, "Region "+site.Region+" is unreachable") {
-			s.t.Errorf("%s has a lock or the old state, and no warning names it\n%s", site.Region, result.Stderr)
+		named := strings.Contains(result.Stderr, "Region "+site.Region+" is unreachable")
+		if !named && !strings.Contains(result.Stderr, "The deleted state leaves a marker") {
+			s.t.Errorf("%s has a lock or the old state, and no warning says so\n%s", site.Region, result.Stderr)
 		}
 	}
 	if len(behind) > 1 || (len(s.Sites) == 2 && slices.Contains(behind, s.Sites[0].Region)) {

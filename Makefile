@@ -45,7 +45,7 @@ test-unit: ## Run the unit tests, with -race if there is a C compiler
 test-scenarios: build ledger ## Run the scenarios through the binary
 	go test -count=1 -timeout=60m -parallel=6 ./testing/scenarios
 
-test-kills: build ledger ## Kill the binary at every request, and at a few random moments
+test-kills: build ledger ## Kill the binary at every request and at random moments, and take its store away briefly
 	go test -count=1 -timeout=60m ./testing/kills
 
 test-interop: build ledger ## Test on SeaweedFS and moto, and beside stock Terraform and OpenTofu

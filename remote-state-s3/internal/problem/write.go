@@ -158,7 +158,7 @@ const tombstoneSummary = "The deleted state leaves a marker"
 // TombstonesKept warns of a deletion that some bucket missed.
 func (s State) TombstonesKept() *Problem {
 	return newf(TombstoneRemains, "State %q is deleted. Not every bucket could be told, so the others keep a small object under that key "+
-		"which says so. It holds no resources. To be rid of it, create and delete the workspace again when all buckets answer.",
+		"which says so. It holds no resources. To be rid of the primary's, create and delete the workspace again when all buckets answer.",
 		s.Key).warning(tombstoneSummary, s.Key)
 }
 

@@ -188,6 +188,8 @@ type session struct {
 type sessionKey struct{}
 
 func (c Case) setUp(env *testscript.Env, options Options, outcome *Outcome) error {
+	// A program that a script starts with exec does not get the rig's environment.
+	env.Vars = append(env.Vars, "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true")
 	env.Vars = append(env.Vars, c.Variables...)
 	r, err := rig.New(3)
 	if err != nil {

@@ -170,3 +170,35 @@ func (s *stack) wantStored() {
 		}
 	}
 }
+
+// The releases leave different things behind when they delete a replicated workspace.
+func TestEachCreatesWhatTheOtherDeleted(t *testing.T) {
+	for _, buckets := range []int{2, 3} {
+		t.Run(fmt.Sprint(buckets, " buckets"), func(t *testing.T) {
+			t.Parallel()
+			s := newStack(t, buckets)
+			backend := s.rig.Backend(rig.FileLock)
+			backend.Replicas = s.rig.Sites[1:]
+			backend.Args["failover_timeout"] = `"1m"`
+			old, today := s.folder("old", backend), s.folder("today", backend)
+			old.Binary = *released
+			s.do(old, "init")
+			s.do(today, "init")
+
+			for _, turn := range [][2]*rig.Dir{{old, today}, {old, today}, {today, old}, {today, old}} {
+				creator, deleter := turn[0], turn[1]
+				s.fails(creator, 1, "doesn't exist", "workspace", "select", "dev")
+				s.do(creator, "workspace", "new", "dev")
+				s.fails(creator, 2, "1 to add", "plan", "-detailed-exitcode")
+				s.do(creator, "apply", "-auto-approve")
+				s.do(creator, "workspace", "select", "default")
+
+				s.do(deleter, "workspace", "select", "dev")
+				s.do(deleter, "state", "status")
+				s.do(deleter, "plan", "-detailed-exitcode")
+				s.do(deleter, "workspace", "select", "default")
+				s.do(deleter, "workspace", "delete", "-force", "dev")
+			}
+		})
+	}
+}

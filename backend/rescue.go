@@ -71,7 +71,7 @@ func (r *rescue) keep(content []byte, cause error) string {
 		return advice + doNotPush
 	}
 	return advice + "If that file is still there when this run has ended, the store lacks some of its work, " +
-		"and another apply would repeat that work. Mend the cause, and first run:\n" +
+		"and another apply would repeat that work. Mend the cause, remove this run's lock if it remains, and first run:\n" +
 		"  terraform state push " + text.Word(r.file.path)
 }
 

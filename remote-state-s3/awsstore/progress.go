@@ -33,8 +33,10 @@ const (
 // stallError reports an attempt that was cut off for lack of progress.
 type stallError struct{ limit time.Duration }
 
-func (e stallError) Error() string { return fmt.Sprintf("no progress for %s", e.limit) }
-func (stallError) Timeout() bool   { return true }
+func (e stallError) Error() string {
+	return fmt.Sprintf("no progress for %s", e.limit.Round(time.Millisecond))
+}
+func (stallError) Timeout() bool { return true }
 
 // watchdog cancels an attempt at a deadline that progress pushes back.
 type watchdog struct {

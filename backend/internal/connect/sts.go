@@ -207,7 +207,7 @@ func unreachableSTS(targets []stsTarget, err error) error {
 		regions = append(regions, target.region)
 	}
 	return passing{&failure{
-		diagnosis: diagnosis{"Cannot reach AWS STS", "Check the network, the proxy and endpoints.sts, or choose another region with sts_region. " +
+		diagnosis: diagnosis{"Cannot reach AWS STS", "If the region is out, try again later. Check the network, the proxy and endpoints.sts, or choose another region with sts_region. " +
 			"For a store that has no STS, set skip_credentials_validation = true."},
 		err: fmt.Errorf("STS is unreachable in %s: %w", strings.Join(regions, " and "), err),
 	}}

@@ -48,6 +48,8 @@ func (s State) NotLocked(cause error) error {
 		return newf(NoConditionalWrites, "%w\nRemove use_lockfile, and lock with dynamodb_table", cause)
 	case unreachable(cause) && !s.Store.group().Alone():
 		return newf(LockUnavailable, "state %q could not be locked:\n%w\n%s", s.Key, cause, s.Store.duringOutage())
+	case unreachable(cause):
+		return newf(LockUnavailable, "%w\nThe state was not changed. Try again when the store answers", cause)
 	}
 	return cause
 }

@@ -26,15 +26,8 @@ type Config struct {
 	Watching func(holder *Record, atMost time.Duration)
 	// Skipped is called for a slot that failed, if the lock can do without it.
 	Skipped func(slot Slot, err error)
-	// Left, if set, is called for a slot that Release gave up on, and in which stock
-	// Terraform looks for locks: the table, or a primary that is slow.
+	// Left, if set, is called for an optional slot that an outage kept Release from.
 	Left func(slot Slot, err error)
-}
-
-func (c Config) left(slot Slot, err error) {
-	if c.Left != nil {
-		c.Left(slot, err)
-	}
 }
 
 func (c Config) retry(ctx context.Context, phase patience.Phase, try func() error) error {

@@ -148,9 +148,6 @@ func (l *Lock) releaseStage(ctx context.Context, stage *stageClient) error {
 	}
 	switch {
 	case stage.met(outcomes, succeeded):
-		if errors.Is(outcomes[0].Err, reach.ErrPending) && !stage.down(0) {
-			l.config.left(stage.firstSlot(), outcomes[0].Err)
-		}
 		return nil
 	case stage.met(outcomes, cleared):
 		return problem.LockTakenAway(failures(outcomes))
@@ -175,8 +172,8 @@ func (l *Lock) releaseLeftItems(ctx context.Context) {
 			phase = patience.Starting // the table never answered, so the write has probably not landed
 		}
 		err := l.config.retry(ctx, phase, func() error { return failuresExcept(stage.release(ctx), cleared) })
-		if err != nil {
-			l.config.left(stage.firstSlot(), err)
+		if err != nil && l.config.Left != nil {
+			l.config.Left(stage.firstSlot(), err)
 		}
 	}
 }

@@ -38,8 +38,12 @@ func (s Store) withoutBucket(o Outage) string {
 	case len(o.AlsoOut) == len(s.Buckets)-1 || (s.ClientReplication && len(o.AlsoOut) > 0):
 		return fmt.Sprintf("Bucket %q is out as well, so the state can be neither read nor changed until more buckets answer.", o.AlsoOut[0])
 	case s.ClientReplication && s.group().ByMajority():
-		return fmt.Sprintf("Work goes on without bucket %q for as long as the other two answer. "+
+		meaning := fmt.Sprintf("Work goes on without bucket %q for as long as the other two answer. "+
 			"The first apply after its return catches it up.", o.Bucket)
+		if !isReplica {
+			meaning += " A lock that stays there keeps stock Terraform out until this binary next takes the lock."
+		}
+		return meaning
 	case s.ClientReplication && isReplica:
 		return fmt.Sprintf("Work goes on in the primary alone, and the first apply after %q returns catches it up. "+
 			"If runs have failed over to that replica and none has failed back yet, "+

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/mod/semver"
 )
 
 // output is what a command printed for programs to read, and how it ended.
@@ -53,6 +55,9 @@ func (want output) changesIn(got output, versionIDs *strings.Replacer) []string 
 	if got.Text != want.Text || len(want.Documents) <= 1 && len(got.Documents) != len(want.Documents) {
 		return append(changes, fmt.Sprintf("it printed %q%s, and prints %q%s", want.Text, want.Documents, got.Text, got.Documents))
 	}
+	if semver.IsValid(got.streamRelease()) && semver.Compare(got.streamRelease(), want.streamRelease()) < 0 {
+		return changes // the stream is Terraform's own, and an older Terraform lacks some of its fields
+	}
 	for _, document := range want.Documents {
 		released := decodeJSON(versionIDs.Replace(string(document)))
 		closest := []string{"it prints no JSON"}
@@ -64,6 +69,15 @@ func (want output) changesIn(got output, versionIDs *strings.Replacer) []string 
 		changes = append(changes, closest...)
 	}
 	return changes
+}
+
+// streamRelease returns the Terraform release that a stream of messages begins with, or "".
+func (o output) streamRelease() string {
+	var first struct{ Terraform string }
+	if len(o.Documents) == 0 || json.Unmarshal(o.Documents[0], &first) != nil || first.Terraform == "" {
+		return ""
+	}
+	return "v" + first.Terraform
 }
 
 func decodeJSON(document string) (value any) {

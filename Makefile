@@ -7,8 +7,9 @@ export TERRAFORM_VERSION TERRAFORM_SRC EDIT_DIR PLATFORMS
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 export S3HA_TERRAFORM ?= $(if $(filter /%,$(BINARY)),,$(CURDIR)/)$(BINARY)
+export S3HA_TERRAFORM_PLAIN ?= $(CURDIR)/bin/terraform-plain
 
-.PHONY: build help ledger demo sandbox bench test test-unit test-scenarios test-kills test-interop test-aws-provider lint
+.PHONY: build plain help ledger demo sandbox bench test test-unit test-scenarios test-kills test-interop test-aws-provider lint
 .PHONY: soak soak-kills soak-sweep soak-checkpoints soak-simulation
 .PHONY: install dist test-compat test-upstream test-timer test-build patches-edit patches-save patches-check pin
 .NOTPARALLEL:
@@ -25,6 +26,9 @@ install: ## Build PREFIX/bin/terraform (PREFIX=/usr/local)
 dist: ## Write archives for PLATFORMS and their SHA256SUMS to dist/
 	@scripts/dist.sh
 
+plain:
+	@$(MAKE) --no-print-directory build SPEED_UPS=off BINARY="$(S3HA_TERRAFORM_PLAIN)"
+
 ledger:
 	@go build -o bin/terraform-provider-ledger ./testing/cmd/terraform-provider-ledger
 
@@ -34,7 +38,7 @@ demo: build ledger ## Show a killed apply, its retry and a lost region, on embed
 sandbox: build ledger ## Run three embedded regions for your own configuration
 	@go run ./testing/cmd/sandbox
 
-bench: build ledger ## Measure beside stock Terraform and OpenTofu (BENCH=-rows=REGEXP)
+bench: build plain ledger ## Measure beside stock Terraform and OpenTofu (BENCH=-rows=REGEXP)
 	@tools=$$(scripts/tools.sh interop) && go run ./testing/cmd/bench -tools="$$tools" $(BENCH)
 
 test: test-unit test-scenarios test-kills ## Run the unit tests, the scenarios and the kills

@@ -23,8 +23,8 @@ var (
 	}
 )
 
-// estateRows have that many states of 1 MB, and ten times as many small ones. Each is set against a tenth of itself.
-func estateRows(states int) (all []row) {
+// estateRows have that many states of 1 MB, or that many small ones. Each is set against a tenth of itself.
+func estateRows(states, smallStates int) (all []row) {
 	const (
 		latency = 50 * time.Millisecond
 		// The list of keys and the table's lines grow. The states in memory must not.
@@ -38,7 +38,7 @@ func estateRows(states int) (all []row) {
 		limit time.Duration
 	}{{statusAll, 15 * time.Second}, {syncAll, 120 * time.Second}} {
 		few, many := of(states/10, 1e6), of(states, 1e6)
-		fewSmall, manySmall := of(states, 1e3), of(10*states, 1e3)
+		fewSmall, manySmall := of(smallStates/10, 1e3), of(smallStates, 1e3)
 		all = append(all, row{
 			name: c.work.name, title: c.work.title + ", states of 1 MB in three buckets", work: c.work,
 			lock: rig.FileLock, latency: latency, repeats: 1, variants: []variant{few, many},

@@ -13,12 +13,13 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 func main() {
 	do := run
-	if len(os.Args) > 2 && os.Args[1] == meterCommand {
-		do = func() error { return meter(os.Args[2], os.Args[3:]) }
+	if len(os.Args) > 3 && os.Args[1] == meterCommand {
+		do = func() error { return meter(os.Args[2], os.Args[3], os.Args[4:]) }
 	}
 	if err := do(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -30,23 +31,31 @@ func run() error {
 	pattern := flag.String("rows", "", "run only the rows whose whole name matches this `regexp`")
 	skip := flag.String("skip", "", "leave out the variants whose label matches this `regexp`")
 	states := flag.Int("states", 1000, "the `number` of 1 MB states in the rows of status -all and sync -all")
+	smallStates := flag.Int("small-states", 1000, "the `number` of 1 kB states in those rows")
 	var b bench
+	flag.StringVar(&b.plain, "plain", os.Getenv("S3HA_TERRAFORM_PLAIN"), "the absolute `path` of a build without the speed-ups")
 	flag.IntVar(&b.repeats, "repeats", 0, "runs of each variant, in place of each row's own number")
 	flag.StringVar(&b.tools, "tools", os.Getenv("S3HA_TOOLS_BIN"), "the `folder` that holds stock terraform and tofu")
+	flag.DurationVar(&b.patience, "patience", 45*time.Second, "when to stop the slow programs in the large count, modules and for-each rows, or 0 for never")
 	flag.Parse()
 	switch {
 	case flag.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q: choose rows with -rows", flag.Arg(0))
-	case b.repeats < 0:
-		return errors.New("-repeats must not be negative")
-	case *states < 10:
-		return errors.New("-states must be at least 10")
+	case b.repeats < 0 || b.patience < 0:
+		return errors.New("-repeats and -patience must not be negative")
+	case *states < 10 || *smallStates < 10:
+		return errors.New("-states and -small-states must be at least 10")
 	case b.tools == "":
 		return errors.New("-tools is not set: run `make bench`")
 	}
-	selected, err := selectRows(append(rows(), estateRows(*states)...), *pattern, *skip)
+	selected, err := selectRows(append(rows(), estateRows(*states, *smallStates)...), *pattern, *skip)
 	if err != nil {
 		return err
+	}
+
+	needsPlain := func(r row) bool { return slices.ContainsFunc(r.variants, func(v variant) bool { return v.plain }) }
+	if b.plain == "" && slices.ContainsFunc(selected, needsPlain) {
+		return errors.New("-plain is not set: run `make bench`, or pass -skip='no speed-ups'")
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -63,6 +72,7 @@ func run() error {
 			break
 		}
 		results = append(results, measured)
+		progress(os.Stderr, results)
 	}
 	// The rows that did finish may have taken minutes.
 	report(os.Stdout, setting, results)

@@ -18,9 +18,10 @@ import (
 )
 
 type bench struct {
-	tools string
+	tools, plain string
 	// repeats is zero if each row has its own number.
-	repeats int
+	repeats  int
+	patience time.Duration
 }
 
 // sample is one run.
@@ -50,6 +51,9 @@ func (b bench) measure(ctx context.Context, r row) (res result, err error) {
 		}
 		defer func() { err = errors.Join(err, regions.Close()) }()
 		t := &trial{row: r, variant: v, rig: regions}
+		if r.impatient && v.once {
+			t.patience = b.patience
+		}
 		if err := t.setUp(ctx, b.program(regions, v)); err != nil {
 			return res, fmt.Errorf("setting %s up: %w", v.label, err)
 		}
@@ -66,7 +70,7 @@ func (b bench) measure(ctx context.Context, r row) (res result, err error) {
 			if err != nil {
 				return res, fmt.Errorf("%s: %w", t.label, err)
 			}
-			fmt.Fprintf(os.Stderr, "%-15s %-21s %8.3f s %8.3f s CPU %5d MB %4d requests\n",
+			fmt.Fprintf(os.Stderr, "%-21s %-23s %8.3f s %8.3f s CPU %5d MB %4d requests\n",
 				r.name, t.label, s.Wall.Seconds(), s.CPU.Seconds(), s.PeakBytes/1e6, s.requests)
 			res.samples[t.label] = append(res.samples[t.label], s)
 		}
@@ -75,6 +79,9 @@ func (b bench) measure(ctx context.Context, r row) (res result, err error) {
 }
 
 func (b bench) program(regions *rig.Rig, v variant) string {
+	if v.plain {
+		return b.plain
+	}
 	if v.peer == "" {
 		return regions.Terraform
 	}
@@ -113,6 +120,8 @@ type trial struct {
 	dir *rig.Dir
 	// planned is how many versions of the state each site had when set-up ended.
 	planned []int
+	// patience is zero if a run must finish.
+	patience time.Duration
 }
 
 const journalKey = rig.Key + ".journal"
@@ -142,7 +151,16 @@ func (t *trial) setUp(ctx context.Context, program string) (err error) {
 	if t.dir, err = t.rig.Stack("app", t.backend(), t.config); err != nil {
 		return err
 	}
-	t.dir.Binary = program
+	if t.module != "" {
+		if err := errors.Join(os.Mkdir(filepath.Join(t.dir.Path, "module"), 0o700), t.dir.Write("module/main.tf", t.module)); err != nil {
+			return err
+		}
+	}
+	// The two builds of s3ha write the same plans and states, so the quick one sets both up.
+	defer func() { t.dir.Binary = program }()
+	if !t.plain {
+		t.dir.Binary = program
+	}
 	t.dir.Env["TF_VAR_changes"] = strconv.Itoa(t.changes)
 	if _, err := t.dir.Do(ctx, "init"); err != nil {
 		return err
@@ -150,6 +168,8 @@ func (t *trial) setUp(ctx context.Context, program string) (err error) {
 	var commands [][]string
 	if t.seed != nil {
 		t.bucket(0).Put(rig.Key, t.seed(), nil)
+	}
+	if t.seed != nil && !t.work.fromSeed {
 		commands = append(commands, []string{"apply", "-auto-approve", "-target=terraform_data.changing"})
 	}
 	if t.estate.states > 0 {
@@ -158,7 +178,7 @@ func (t *trial) setUp(ctx context.Context, program string) (err error) {
 		}
 	} else if t.work.fromPlan {
 		commands = append(commands, []string{"plan", "-out=" + planFile})
-	} else if t.seed == nil {
+	} else if t.seed == nil && !t.work.fromNothing {
 		commands = append(commands, []string{"apply", "-auto-approve"})
 	}
 	for _, args := range commands {
@@ -175,14 +195,14 @@ func (t *trial) setUp(ctx context.Context, program string) (err error) {
 
 func (t *trial) bucket(site int) *region.Bucket { return t.rig.Cloud.Bucket(t.rig.Sites[site].Bucket) }
 
-// prune removes the state's old versions, or for a saved plan those that make it
-// stale. It returns how many the primary is left with.
+// prune removes the state's old versions, or those that runs have added
+// if each must find the bucket as set-up left it. It returns how many the primary is left with.
 func (t *trial) prune() int {
 	for site := range t.rig.Sites {
 		bucket := t.bucket(site)
 		all := bucket.Versions(rig.Key)
 		unwanted := all[min(1, len(all)):]
-		if t.work.fromPlan {
+		if t.work.fromPlan || t.work.fromSeed || t.work.fromNothing {
 			unwanted = all[:len(all)-t.planned[site]]
 		}
 		for _, version := range unwanted {
@@ -212,7 +232,7 @@ func (t *trial) run(ctx context.Context, number int) (s sample, err error) {
 	if metered.Binary, err = os.Executable(); err != nil {
 		return s, err
 	}
-	printed, err := metered.Do(ctx, append([]string{meterCommand, t.dir.Binary}, t.work.args(number)...)...)
+	printed, err := metered.Do(ctx, append([]string{meterCommand, t.patience.String(), t.dir.Binary}, t.work.args(number)...)...)
 	if err != nil {
 		return s, err
 	}
@@ -223,7 +243,7 @@ func (t *trial) run(ctx context.Context, number int) (s sample, err error) {
 	if err != nil {
 		return s, err
 	}
-	if !t.work.proof.Match(stdout) {
+	if !s.Stopped && !t.work.proof.Match(stdout) {
 		return s, fmt.Errorf("the output has no match for %#q, and ends:\n%s", t.work.proof, stdout[max(0, len(stdout)-1000):])
 	}
 

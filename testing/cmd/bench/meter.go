@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"os"
 	"os/exec"
 	"runtime"
@@ -20,21 +23,33 @@ const outputFile = "stdout.txt"
 type usage struct {
 	Wall, CPU time.Duration
 	PeakBytes int64
+	// Stopped: the run did not finish, so its figures are lower bounds.
+	Stopped bool
 }
 
 // meter runs a program and prints its usage. It is a process of its own because
 // Linux counts a parent's peak memory as its child's, and the benchmark's holds
-// the regions' buckets.
-func meter(program string, args []string) error {
+// the regions' buckets. It stops the program after patience, unless that is zero.
+func meter(patience, program string, args []string) error {
+	limit, err := time.ParseDuration(patience)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(limit, math.MaxInt64))
+	defer cancel()
 	out, err := os.Create(outputFile)
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command(program, args...)
+	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stdout, cmd.Stderr = out, os.Stderr
 	began := time.Now()
 	err = cmd.Run()
 	wall := time.Since(began)
+	stopped := err != nil && ctx.Err() != nil && cmd.ProcessState != nil
+	if stopped {
+		err = nil
+	}
 	if err := errors.Join(err, out.Close()); err != nil {
 		return err
 	}
@@ -43,5 +58,5 @@ func meter(program string, args []string) error {
 	if runtime.GOOS != "darwin" {
 		peak *= 1024
 	}
-	return json.NewEncoder(os.Stdout).Encode(usage{Wall: wall, CPU: state.UserTime() + state.SystemTime(), PeakBytes: peak})
+	return json.NewEncoder(os.Stdout).Encode(usage{Wall: wall, CPU: state.UserTime() + state.SystemTime(), PeakBytes: peak, Stopped: stopped})
 }

@@ -42,7 +42,17 @@ func (m *metric) median(samples []sample) float64 {
 	return (v[(len(v)-1)/2] + v[len(v)/2]) / 2
 }
 
-func (m *metric) show(samples []sample) string { return figure(m.median(samples)) + m.unit }
+func (m *metric) show(samples []sample) string {
+	return over(samples) + figure(m.median(samples)) + m.unit
+}
+
+// over marks a figure that is only a lower bound, because a run was stopped.
+func over(samples []sample) string {
+	if slices.ContainsFunc(samples, func(s sample) bool { return s.Stopped }) {
+		return "over "
+	}
+	return ""
+}
 
 // spread adds the lowest and the highest to the median, if they differ.
 func (m *metric) spread(samples []sample) string {
@@ -85,6 +95,9 @@ func (r result) judge(t target) []string {
 		outcome, limit = t.metric.show(of), fmt.Sprintf("%g s", t.slack.Seconds())
 	}
 	verdict := "**missed**"
+	if over(against) != "" {
+		outcome, verdict = "under "+outcome, "**unknown**: raise -patience"
+	}
 	// A base of zero means that nothing was measured.
 	if base > 0 && got <= t.factor*base+t.slack.Seconds() {
 		verdict = "met"
@@ -95,18 +108,53 @@ func (r result) judge(t target) []string {
 	}
 }
 
+// smaller finds the result with a tenth of r's work. It has no samples if that row did not run.
+func (r result) smaller(results []result) result {
+	if i := slices.IndexFunc(results, func(other result) bool { return other.name == r.tenth }); i >= 0 {
+		return results[i]
+	}
+	return result{}
+}
+
+// verdicts judges r's targets, and its growth from another of the results.
+func (r result) verdicts(results []result) (lines [][]string) {
+	for _, t := range r.targets {
+		lines = append(lines, r.judge(t))
+	}
+	if r.maxGrowth > 0 {
+		tenth := variant{label: "a tenth of the work"}
+		both := result{row: r.row, samples: map[string][]sample{
+			ours.label: r.samples[ours.label], tenth.label: r.smaller(results).samples[ours.label],
+		}}
+		lines = append(lines, both.judge(atMost(wall, ours, r.maxGrowth, tenth)))
+	}
+	return slices.DeleteFunc(lines, func(line []string) bool { return line == nil })
+}
+
+// progress prints the last result, so that a benchmark that is killed keeps the rows that it finished.
+func progress(w io.Writer, results []result) {
+	r := results[len(results)-1]
+	for _, v := range r.variants {
+		printLine(w, append([]string{"`" + r.name + "`"}, r.figures(v)...))
+	}
+	for _, line := range r.verdicts(results) {
+		printLine(w, line)
+	}
+}
+
+func (r result) figures(v variant) []string {
+	s := r.samples[v.label]
+	return []string{v.label, strconv.Itoa(len(s)), wall.spread(s), cpu.show(s), memory.spread(s), requests.spread(s)}
+}
+
 func report(w io.Writer, setting string, results []result) {
 	var targets, figures, writes, journals [][]string
 	for _, r := range results {
-		for _, t := range r.targets {
-			if line := r.judge(t); line != nil {
-				targets = append(targets, line)
-			}
-		}
+		targets = append(targets, r.verdicts(results)...)
 		name := fmt.Sprintf("`%s`", r.name)
 		for _, v := range r.variants {
 			s := r.samples[v.label]
-			figures = append(figures, []string{name, v.label, strconv.Itoa(len(s)), wall.spread(s), cpu.show(s), memory.spread(s), requests.spread(s)})
+			figures = append(figures, append([]string{name}, r.figures(v)...))
 			if r.work.fromPlan || (r.seed != nil && versions.median(s) > 0) {
 				writes = append(writes, []string{name, v.label, versions.spread(s), stored.show(s)})
 			}
@@ -125,20 +173,16 @@ func report(w io.Writer, setting string, results []result) {
 }
 
 func growth(results []result) (lines [][]string) {
-	byName := map[string]result{}
-	for _, r := range results {
-		byName[r.name] = r
-	}
-	for _, pair := range growths {
-		small, large := byName[pair[0]], byName[pair[1]]
-		name := fmt.Sprintf("`%s` to `%s`", pair[0], pair[1])
+	for _, large := range results {
+		small := large.smaller(results)
+		name := fmt.Sprintf("`%s` to `%s`", small.name, large.name)
 		for _, v := range large.variants {
 			if len(small.samples[v.label]) == 0 {
 				continue
 			}
 			line := []string{name, v.label}
 			for _, m := range []*metric{wall, cpu, memory} {
-				line = append(line, fmt.Sprintf("%.1fx", m.median(large.samples[v.label])/m.median(small.samples[v.label])))
+				line = append(line, fmt.Sprintf("%s%.1fx", over(large.samples[v.label]), m.median(large.samples[v.label])/m.median(small.samples[v.label])))
 			}
 			lines, name = append(lines, line), ""
 		}
@@ -152,6 +196,8 @@ func table(w io.Writer, title string, header []string, lines [][]string) {
 	}
 	fmt.Fprintf(w, "\n### %s\n\n| %s |\n|%s\n", title, strings.Join(header, " | "), strings.Repeat("---|", len(header)))
 	for _, line := range lines {
-		fmt.Fprintf(w, "| %s |\n", strings.Join(line, " | "))
+		printLine(w, line)
 	}
 }
+
+func printLine(w io.Writer, cells []string) { fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | ")) }

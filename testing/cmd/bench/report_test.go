@@ -48,9 +48,36 @@ func TestRowsHoldWhatTheReportCompares(t *testing.T) {
 			}
 		}
 	}
-	for _, pair := range growths {
-		if !slices.Contains(names, pair[0]) || !slices.Contains(names, pair[1]) {
-			t.Errorf("%q are not both rows", pair)
+	for _, r := range rows() {
+		if r.tenth != "" && !slices.Contains(names, r.tenth) {
+			t.Errorf("row %s grows from %s, which is not a row", r.name, r.tenth)
+		}
+	}
+}
+
+func TestAStoppedRunIsALowerBound(t *testing.T) {
+	stopped := lasting(10)
+	stopped[0].Stopped = true
+	r := result{samples: map[string][]sample{ours.label: lasting(2), tofu.label: stopped}}
+	for factor, want := range map[float64]string{
+		0.2: "OpenTofu: over 10 s, under 0.20x, 0.2x, met",
+		0.1: "OpenTofu: over 10 s, under 0.20x, 0.1x, **unknown**: raise -patience",
+	} {
+		if got := strings.Join(r.judge(atMost(wall, ours, factor, tofu))[2:], ", "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestGrowthIsJudgedAgainstTheSmallerRow(t *testing.T) {
+	small := result{row: row{name: "small"}, samples: map[string][]sample{ours.label: lasting(2)}}
+	for seconds, want := range map[float64]string{30: "15.00x 15x met", 32: "16.00x 15x **missed**"} {
+		large := result{row: row{name: "large", tenth: "small", maxGrowth: 15}, samples: map[string][]sample{ours.label: lasting(seconds)}}
+		if got := strings.Join(large.verdicts([]result{small, large})[0][3:], " "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		if lines := large.verdicts([]result{large}); len(lines) > 0 {
+			t.Errorf("growth was judged without the smaller row: %q", lines)
 		}
 	}
 }

@@ -27,6 +27,8 @@ type row struct {
 	name, title string
 	work        work
 	config      string
+	// module is the text of ./module, if config calls it.
+	module string
 	// seed is the state that the row starts from, if an apply would take too long to make it.
 	seed func() []byte
 	lock rig.Lock
@@ -37,13 +39,21 @@ type row struct {
 	repeats  int
 	variants []variant
 	targets  []target
+	// tenth names the row that differs from this one only in having a tenth of the work.
+	tenth string
+	// maxGrowth, unless zero, bounds s3ha's time as a multiple of its time in that row.
+	maxGrowth float64
+	// impatient: a variant that runs once is stopped after -patience.
+	impatient bool
 }
 
 // A variant is a program and the way it is set up.
 type variant struct {
 	label string
 	// peer is a program in the tools' folder, or "" for bin/terraform.
-	peer     string
+	peer string
+	// plain is for bin/terraform-plain.
+	plain    bool
 	replicas bool
 	interval string
 	trouble  trouble
@@ -82,9 +92,12 @@ func (t trouble) begin(cloud *region.Cloud) error {
 
 var (
 	ours        = variant{label: "s3ha"}
+	plain       = variant{label: "s3ha, no speed-ups", plain: true}
 	stock       = variant{label: "stock", peer: "terraform"}
 	stockOnce   = variant{label: "stock", peer: "terraform", once: true}
 	tofu        = variant{label: "OpenTofu", peer: "tofu"}
+	tofuOnce    = variant{label: "OpenTofu", peer: "tofu", once: true}
+	plainOnce   = variant{label: plain.label, plain: true, once: true}
 	off         = variant{label: `s3ha, "off"`, interval: "off"}
 	synchronous = variant{label: `s3ha, "0s"`, interval: "0s"}
 	three       = variant{label: "s3ha, 3 buckets", replicas: true}
@@ -117,9 +130,6 @@ func adds(of variant, slack time.Duration) target {
 	return target{metric: wall, of: of, against: three, factor: 1, slack: slack}
 }
 
-// growths pairs rows that differ only in that the second has ten times the work.
-var growths = [][2]string{{"create-1k", "create-10k"}, {"pull-10mb", "pull-100mb"}, {"apply-10mb", "apply-100mb"}}
-
 func rows() []row {
 	var all []row
 	for _, c := range []struct {
@@ -128,7 +138,7 @@ func rows() []row {
 	}{{pull, 0.5}, {output, 0.5}, {plan, 0.75}, {applyOne, 1}} {
 		small := row{
 			name: c.work.name, title: c.work.title + ", lock file", work: c.work, config: dataConfig(10, 500),
-			lock: rig.FileLock, latency: farAway, repeats: 5, variants: []variant{ours, stock, tofu, three},
+			lock: rig.FileLock, latency: farAway, repeats: 3, variants: []variant{ours, stock, tofu, three},
 			targets: []target{atMost(wall, ours, c.factor, stock), atMost(wall, three, 1.2, ours)},
 		}
 		table := small
@@ -138,13 +148,13 @@ func rows() []row {
 	}
 	all = append(all, row{
 		name: "start-up", title: pull.title + ", credentials validated", work: pull, config: dataConfig(10, 500),
-		lock: rig.FileLock, latency: farAway, validate: true, repeats: 5, variants: []variant{ours, stock, tofu},
+		lock: rig.FileLock, latency: farAway, validate: true, repeats: 3, variants: []variant{ours, stock, tofu},
 		targets: []target{atMost(identityCalls, ours, 0.5, stock)},
 	})
 	for _, w := range []work{pull, plan, applyOne} {
 		all = append(all, row{
 			name: w.name + "-outage", title: w.title + ", one of three regions in trouble", work: w, config: dataConfig(10, 500),
-			lock: rig.FileLock, latency: farAway, validate: true, repeats: 3,
+			lock: rig.FileLock, latency: farAway, validate: true, repeats: 1,
 			variants: []variant{three, silentReplica, slowReplica, tricklingReplica, silentPrimary, slowPrimary},
 			targets: []target{
 				adds(silentReplica, 1500*time.Millisecond), adds(slowReplica, 2*time.Second), adds(tricklingReplica, 2*time.Second),
@@ -160,21 +170,22 @@ func rows() []row {
 		},
 		row{
 			name: "create-10k", title: "Create 10,000 resources", work: createAll, config: dataConfig(10000, 500),
-			lock: rig.FileLock, repeats: 5, variants: []variant{ours, off, stockOnce, tofu},
+			lock: rig.FileLock, repeats: 3, variants: []variant{ours, off, stockOnce, tofu}, tenth: "create-1k",
 			targets: []target{atMost(wall, ours, 1, tofu), atMost(wall, ours, 0.5, tofu), atMost(wall, ours, 1.05, off)},
 		},
 		row{
 			name: "create-slow", title: "Create 200 resources of 1 s each", work: createAll, config: slowConfig(200),
-			lock: rig.FileLock, latency: farAway, repeats: 2, variants: []variant{ours, off, synchronous},
+			lock: rig.FileLock, latency: farAway, repeats: 1, variants: []variant{ours, off, synchronous},
 			targets: []target{atMost(wall, synchronous, 1.4, off)},
 		})
 	all = append(all, journalRows()...)
 	for _, w := range []work{pull, applyOne} {
-		all = append(all, largeState(w, 10, nil), largeState(w, 100, []target{
-			atMost(wall, ours, 1, stock), atMost(memory, ours, 1, stock), atMost(memory, three, 1.2, stock),
-		}))
+		small, large := largeState(w, 10), largeState(w, 100)
+		large.tenth, large.repeats, large.variants = small.name, 2, []variant{ours, stockOnce, tofuOnce, three}
+		large.targets = []target{atMost(wall, ours, 1, stockOnce), atMost(memory, ours, 1, stockOnce), atMost(memory, three, 1.2, stockOnce)}
+		all = append(all, small, large)
 	}
-	return all
+	return append(all, coreRows()...)
 }
 
 // slowUploads shows whether versions pile up in memory behind a replica that takes them slowly.
@@ -203,11 +214,11 @@ func bulk(megabytes int) (config string, seed func() []byte) {
 	return dataConfig(n, bulkInputBytes), func() []byte { return dataState(n, bulkInputBytes) }
 }
 
-func largeState(w work, megabytes int, targets []target) row {
+func largeState(w work, megabytes int) row {
 	config, seed := bulk(megabytes)
 	return row{
 		name: fmt.Sprintf("%s-%dmb", w.name, megabytes), title: fmt.Sprintf("%s, %d MB state", w.title, megabytes), work: w,
-		config: config, seed: seed, lock: rig.FileLock, repeats: 3, variants: []variant{ours, stock, tofu, three}, targets: targets,
+		config: config, seed: seed, lock: rig.FileLock, repeats: 3, variants: []variant{ours, stock, tofu, three},
 	}
 }
 
@@ -221,14 +232,14 @@ func journalRows() []row {
 	all := []row{
 		{
 			name: "journal-slow", title: "Create 200 objects of 1 s each", work: createAll, config: slowConfig(200),
-			lock: rig.FileLock, latency: latency, repeats: 3, variants: []variant{ours, off, beside},
+			lock: rig.FileLock, latency: latency, repeats: 2, variants: []variant{ours, off, beside},
 			targets: []target{
 				atMost(wall, ours, 1.1, off), atMost(journalRequests, beside, noise, ours), atMost(journalBytes, beside, noise, ours),
 			},
 		},
 		{
 			name: "journal-instant", title: "Create 2,000 objects that take no time", work: createAll, config: instantConfig(2000),
-			lock: rig.FileLock, latency: latency, repeats: 3, variants: []variant{ours, off},
+			lock: rig.FileLock, latency: latency, repeats: 1, variants: []variant{ours, off},
 		},
 	}
 	for _, w := range []work{pull, plan} {

@@ -19,6 +19,8 @@ type work struct {
 	proof *regexp.Regexp
 	// fromPlan: every run applies planFile to the bucket as it was when the plan was made.
 	fromPlan bool
+	// fromSeed: every run finds the row's seed, which no program has touched. fromNothing: it finds no state.
+	fromSeed, fromNothing bool
 	// seeds: every run finds an estate with empty replicas.
 	seeds bool
 }

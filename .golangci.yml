@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, awsprovider, compat]
+  build-tags: [interop, awsprovider, compat, speedups]
   timeout: 40m
 
 linters:

@@ -11,7 +11,7 @@ export S3HA_TERRAFORM_PLAIN ?= $(CURDIR)/bin/terraform-plain
 
 .PHONY: build plain help ledger demo sandbox bench test test-unit test-scenarios test-kills test-interop test-aws-provider lint
 .PHONY: soak soak-kills soak-sweep soak-checkpoints soak-simulation
-.PHONY: install dist test-compat test-upstream test-timer test-build patches-edit patches-save patches-check pin
+.PHONY: install dist test-speed-ups test-compat test-upstream test-timer test-build patches-edit patches-save patches-check pin
 .NOTPARALLEL:
 
 build: ## Build bin/terraform
@@ -27,7 +27,7 @@ dist: ## Write archives for PLATFORMS and their SHA256SUMS to dist/
 	@scripts/dist.sh
 
 plain:
-	@$(MAKE) --no-print-directory build SPEED_UPS=off BINARY="$(S3HA_TERRAFORM_PLAIN)"
+	@$(MAKE) --no-print-directory build SPEED_UPS=off BINARY=bin/terraform-plain
 
 ledger:
 	@go build -o bin/terraform-provider-ledger ./testing/cmd/terraform-provider-ledger
@@ -62,6 +62,9 @@ test-aws-provider: build ledger ## Run the real AWS provider against moto: the b
 
 test-compat: build ledger ## Check that the Go names, stored data and JSON output of release 0.1.0 still work
 	@scripts/test-compat.sh
+
+test-speed-ups: build plain ledger ## Compare plans, states and order with and without the speed-ups (SEED=1, SEEDS=20)
+	go test -count=1 -timeout=0 -v -tags speedups ./testing/speedups -seed=$(or $(SEED),1) $(if $(SEEDS),-seeds=$(SEEDS))
 
 soak: soak-kills soak-sweep soak-checkpoints soak-simulation ## Run the long seeded tests
 

@@ -3,7 +3,7 @@
 BINARY ?= bin/terraform
 PREFIX ?= /usr/local
 
-export TERRAFORM_VERSION TERRAFORM_SRC EDIT_DIR PLATFORMS
+export TERRAFORM_VERSION TERRAFORM_SRC SPEED_UPS EDIT_DIR PLATFORMS
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 export S3HA_TERRAFORM ?= $(if $(filter /%,$(BINARY)),,$(CURDIR)/)$(BINARY)
@@ -14,7 +14,7 @@ export S3HA_TERRAFORM_PLAIN ?= $(CURDIR)/bin/terraform-plain
 .PHONY: install dist test-speed-ups test-compat test-upstream test-timer test-build patches-edit patches-save patches-check pin
 .NOTPARALLEL:
 
-build: ## Build bin/terraform
+build: ## Build bin/terraform (SPEED_UPS=off leaves the speed-ups out)
 	@scripts/build.sh "$(BINARY)"
 
 help: ## List the targets

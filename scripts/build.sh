@@ -3,6 +3,7 @@
 #
 #   TERRAFORM_VERSION  the release to patch (default: the one in go.mod)
 #   TERRAFORM_SRC      a full source tree to patch instead; it is copied, never changed
+#   SPEED_UPS          "off" leaves out patches/speed-ups
 #   GOOS, GOARCH       the platform
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -22,14 +23,14 @@ if [ -n "${TERRAFORM_SRC:-}" ]; then
       "It needs version/VERSION and the nested modules, such as internal/legacy, as a git clone has them."
   source=$(cd "$TERRAFORM_SRC" && pwd -P)
   [[ $root/ != "$source"/* ]] || fail "This repository is inside TERRAFORM_SRC. Move it out, so that the source can be copied."
-  tree=$root/.build/terraform-src
+  tree=$root/.build/terraform-src$variant
   lock "$tree"
   rm -rf "$tree"
   import_tree "$source" "$tree"
   apply_patches "$tree" "Check out v$pinned in $TERRAFORM_SRC, or move the series to its release: see docs/building.md." \
     "${patches[@]:0:${#patches[@]}-1}"
 else
-  tree=$root/.build/terraform-$version
+  tree=$root/.build/terraform-$version$variant
   lock "$tree"
   release_tree "$tree"
   patched_tree "$tree" "${patches[@]}"
@@ -46,5 +47,5 @@ if cmp -s "$built" "$output"; then
   say "$1 is up to date."
 else
   replace_file "$built" "$output"
-  say "Built $1: Terraform $(cat "$tree/version/VERSION") with s3ha $(cat VERSION)."
+  say "Built $1: Terraform $(cat "$tree/version/VERSION") with s3ha $(cat VERSION)${variant:+, without the speed-ups}."
 fi

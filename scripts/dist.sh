@@ -21,7 +21,7 @@ for platform in "${platforms[@]}"; do
   [ "${platform%/*}" != windows ] || program=terraform.exe format=zip
   GOOS=${platform%/*} GOARCH=${platform#*/} scripts/build.sh ".build/dist/$program"
   [ -z "${TERRAFORM_SRC:-}" ] || version=$(cat "$TERRAFORM_SRC/version/VERSION")-full
-  archive=s3ha_$(cat VERSION)_terraform_${version}_${platform%/*}_${platform#*/}.$format
+  archive=s3ha_$(cat VERSION)_terraform_${version}${variant}_${platform%/*}_${platform#*/}.$format
   go run ./scripts/archive "$stage/$program" "$stage/$archive"
   mv "$stage/$archive" dist/
 done

@@ -32,6 +32,18 @@ absolute() {
 
 [ -z "${TERRAFORM_SRC:-}" ] || TERRAFORM_SRC=$(absolute "$TERRAFORM_SRC")
 
+# use_speed_ups on|off sets groups to the folders of patches/ in the order that
+# they are applied, and variant to what keeps the two builds' files apart.
+use_speed_ups() {
+  speed_ups=$1
+  case $speed_ups in
+    on) groups=(fixes wiring speed-ups) variant= ;;
+    off) groups=(fixes wiring) variant=-plain ;;
+    *) fail "SPEED_UPS is $(printf %q "$speed_ups"), and must be 'on' or 'off'. Nothing was done." ;;
+  esac
+}
+use_speed_ups "${SPEED_UPS:-on}"
+
 # tree_git TREE ARG... runs git on TREE alone, whatever the user's settings are.
 # Naming the git folder keeps a damaged tree from resolving to this repository.
 tree_git() {
@@ -137,6 +149,8 @@ apply_patches() {
   output=$(tree_git "$tree" am --quiet --whitespace=nowarn "$@" 2>&1) && return
   patch=$(cat "$tree/.git/rebase-apply/next" 2>/dev/null) || fail "$output"
   patch=${!patch}
+  [[ $patch != "$root"/patches/speed-ups/* ]] ||
+    next_step+=$'\nIt is only a speed-up. To go on without the speed-ups, run the same command with SPEED_UPS=off.'
   fail "${patch#"$root"/} does not apply to Terraform $(cat "$tree/version/VERSION"):" \
     "$(sed -n 's/^error: /  /p' <<<"$output")" "$next_step"
 }
@@ -199,7 +213,16 @@ check_versions() {
 }
 
 # series sets patches to the absolute paths of the series, in order.
-series() { patches=("$root"/patches/[0-9]*.patch); }
+series() {
+  local group patch
+  patches=()
+  for group in "${groups[@]}"; do
+    for patch in "$root/patches/$group"/0*.patch; do
+      [ ! -f "$patch" ] || patches+=("$patch")
+    done
+  done
+  patches+=("$root"/patches/wiring/9999-*.patch)
+}
 
 # patched_tree TREE PATCH... applies the patches to TREE, unless it has them.
 patched_tree() {
@@ -208,7 +231,7 @@ patched_tree() {
   inputs=$(digest scripts/lib.sh "$@")
   [ "$(cat "$tree/.git/inputs" 2>/dev/null)" != "$inputs" ] || return 0
   rm -f "$tree/.git/inputs"
-  apply_patches "$tree" "To mend it, run: make patches-edit TERRAFORM_VERSION=$(cat "$tree/version/VERSION")" "$@"
+  apply_patches "$tree" "To mend it, run: make patches-edit TERRAFORM_VERSION=$(cat "$tree/version/VERSION")${variant:+ SPEED_UPS=off}" "$@"
   echo "$inputs" >"$tree/.git/inputs"
 }
 

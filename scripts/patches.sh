@@ -3,38 +3,76 @@
 #
 #   edit   applies it as commits in EDIT_DIR
 #   save   writes those commits back to patches/
-#   check  verifies that it applies, is in saved form, and is within its budget
+#   check  verifies that it applies, is in saved form, and keeps to the rules of its groups
+#
+# A commit's trailer "Group: NAME" names its folder in patches/. Without one, it is wiring.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/lib.sh
 
-budget=700 # changed upstream lines outside tests
-# The budget is for wiring. These patches only make Terraform faster, and have nothing to move into this module.
-speed_ups='^001[23458]-'
+budget=700 # upstream lines that the wiring changes, outside tests
 edit_dir=${EDIT_DIR:-.build/edit}
 edit_tree=$(absolute "${edit_dir%/}")
 with_dir=${EDIT_DIR:+ EDIT_DIR=$EDIT_DIR}
 series
 
-# export_patches TREE FOLDER writes TREE's commits with nothing that varies
-# from one save to the next.
+# commits TREE prints the hash and the group of each commit of the series, in order.
+commits() {
+  tree_git "$1" log --reverse --format='%H %(trailers:key=Group,valueonly,separator=%x2C)' upstream..HEAD |
+    sed 's/ $/ wiring/'
+}
+
+# last_commit TREE prints the hash of the commit that must be the last.
+last_commit() {
+  tree_git "$1" log --format='%H %s' upstream..HEAD | sed -n "s/^\([0-9a-f]*\) $last_subject\$/\1/p"
+}
+
+# export_patches TREE FOLDER writes TREE's commits to a folder for each group,
+# with nothing that varies from one save to the next.
 export_patches() {
-  local tree=$1 folder=$2 patch
-  mkdir -p "$folder"
-  tree_git "$tree" format-patch --quiet --zero-commit --no-signature --no-numbered --no-renames \
-    --output-directory "$folder" upstream
-  for patch in "$folder"/*.patch; do
-    [ -f "$patch" ] || fail "$tree has no commits after the tag 'upstream'."
+  local tree=$1 folder=$2 last commit group previous='' number patch
+  last=$(last_commit "$tree")
+  while read -r commit group; do
+    [ "$group" = "$previous" ] || number=0
+    previous=$group number=$((number + 1))
+    [ "$commit" != "$last" ] || group=wiring number=9999
+    patch=$(tree_git "$tree" format-patch --zero-commit --no-signature --no-numbered --no-renames \
+      --output-directory "$folder/$group" --start-number "$number" -1 "$commit")
     {
       head -n 1 "$patch"
       printf '%s\n' 'From: s3ha <s3ha@example.invalid>' 'Date: Thu, 1 Jan 1970 00:00:00 +0000'
       sed -n '/^Subject: /,$p' "$patch"
     } >"$patch.new"
     mv "$patch.new" "$patch"
-  done
-  grep -qxF "Subject: [PATCH] $last_subject" "$patch" ||
-    fail "The last commit in $tree must have the subject '$last_subject'."
-  mv "$patch" "$folder/9999-${patch##*/[0-9][0-9][0-9][0-9]-}"
+  done < <(commits "$tree")
+}
+
+# rebase_edits EDITOR OPTION... rebases the edit folder by the list that EDITOR leaves.
+rebase_edits() {
+  GIT_EDITOR=true GIT_SEQUENCE_EDITOR=$1 tree_git "$edit_tree" rebase --quiet --interactive "${@:2}" upstream ||
+    fail "Putting the commits in order met a conflict. Nothing was written." \
+      "Resolve it in $edit_dir, run 'git rebase --continue' there, then: make patches-save$with_dir"
+}
+
+# order_commits folds each fixup into its patch, and then sorts the commits by group.
+order_commits() {
+  local list last commit group
+  rebase_edits true --autosquash
+  list=$(commits "$edit_tree")
+  last=$(last_commit "$edit_tree")
+  [[ $last =~ ^[0-9a-f]+$ ]] || fail "One commit in $edit_dir must have the subject '$last_subject'. Nothing was written."
+  while read -r commit group; do
+    grep -qxF -- "$group" <(printf '%s\n' "${groups[@]}") ||
+      fail "Commit ${commit:0:12} has 'Group: $group'. Nothing was written." \
+        "The groups of $edit_dir${variant:+, which was made with SPEED_UPS=off,} are: ${groups[*]}"
+  done <<<"$list"
+  {
+    for group in "${groups[@]}"; do
+      awk -v group="$group" -v last="$last" '$2 == group && $1 != last { print "pick", $1 }' <<<"$list"
+    done
+    echo "pick $last"
+  } >"$edit_tree/.git/order"
+  rebase_edits 'cp .git/order'
 }
 
 # settled TREE succeeds if TREE has no uncommitted change and no stopped am or rebase.
@@ -60,6 +98,7 @@ edit() {
       fail "$edit_dir holds another Terraform version. Remove it, or choose another folder with EDIT_DIR=FOLDER."
   fi
   release_tree "$edit_tree"
+  echo "$speed_ups" >"$edit_tree/.git/speed-ups"
   digest "${patches[@]}" >"$edit_tree/.git/series"
   apply_patches "$edit_tree" "In $edit_dir, run 'git am --show-current-patch=diff | git apply --reject', make the changes
 in the .rej files by hand and remove those files, then run 'git add -A' and 'git am --continue'.
@@ -67,42 +106,50 @@ When every patch is in, run: make patches-save$with_dir" "${patches[@]}"
   mark_saved
   add_module "$edit_tree"
   say "$edit_dir holds Terraform $version, with one commit for each patch." \
+    "A new commit is wiring, unless its message ends with 'Group: fixes' or 'Group: speed-ups'." \
     "Commit there ('git commit --fixup=COMMIT' changes a patch), then run: make patches-save$with_dir"
 }
 
 save() {
   [ -f "$edit_tree/.git/series" ] || fail "$edit_dir is not an edit folder. Run: make patches-edit$with_dir"
   lock "$root/.build/patches"
+  # The folder decides, not the variable: one that was made without the speed-ups leaves them as they are.
+  use_speed_ups "$(cat "$edit_tree/.git/speed-ups" 2>/dev/null || echo on)"
   series
   settled "$edit_tree" ||
     fail "$edit_dir has uncommitted changes, or a rebase or am to finish. See: git -C $edit_dir status"
   [ "$(cat "$edit_tree/.git/series")" = "$(digest "${patches[@]}")" ] ||
     fail "patches/ has changed since $edit_dir was made, and saving would undo that. Nothing was written." \
       "Carry your commits over to a new folder:" \
-      "  make patches-edit EDIT_DIR=$edit_dir-2" \
+      "  make patches-edit EDIT_DIR=$edit_dir-2${variant:+ SPEED_UPS=off}" \
       "  git -C $edit_dir-2 fetch --no-tags $edit_tree patches" \
       "  git -C $edit_dir-2 cherry-pick COMMIT...    # yours, from: git -C $edit_dir log --oneline saved.." \
       "  make patches-save EDIT_DIR=$edit_dir-2"
 
-  # Folds each fixup into its patch, and moves the last patch behind new ones.
-  # shellcheck disable=SC2016 # git's shell expands the editor command
-  LAST=$last_subject GIT_EDITOR=true GIT_SEQUENCE_EDITOR='reorder() {
-    { grep -vF "$LAST" "$1"; grep -F "$LAST" "$1"; } >"$1.new"; mv "$1.new" "$1"; }; reorder' \
-    tree_git "$edit_tree" rebase --quiet --interactive --autosquash upstream ||
-    fail "Putting the commits in order met a conflict. Nothing was written." \
-      "Resolve it in $edit_dir, run 'git rebase --continue' there, then: make patches-save$with_dir"
-
-  local fresh=$root/.build/patches.$$
+  order_commits
+  local fresh=$root/.build/patches.$$ group summary=
   remove_at_exit "$fresh"
   export_patches "$edit_tree" "$fresh"
-  rm "${patches[@]}"
-  mv "$fresh"/*.patch patches/
+  rm -f "${patches[@]}"
+  for group in "${groups[@]}"; do
+    [ -d "$fresh/$group" ] || continue
+    set -- "$fresh/$group"/*.patch
+    mkdir -p "patches/$group"
+    mv "$@" "patches/$group/"
+    summary+="${summary:+,} $# in $group"
+  done
   mark_saved
-  say "Saved ${#patches[@]} patches."
+  say "Saved ${#patches[@]} patches:$summary.${variant:+ patches/speed-ups is as it was.}"
 }
 
 check() {
-  local tree=$root/.build/check-$version fresh=$root/.build/patches.$$ patch lines total=0
+  local tree=$root/.build/check-$version$variant fresh=$root/.build/patches.$$ patch name lines total=0 importers=()
+  for patch in patches/*.patch patches/*/*.patch; do
+    case $patch in
+      patches/fixes/0* | patches/wiring/0* | patches/wiring/9999-* | patches/speed-ups/0* | patches/upstream/*) ;;
+      *) [ ! -e "$patch" ] || fail "$patch is in no group, so no build applies it. Add it as a commit: make patches-edit" ;;
+    esac
+  done
   lock "$tree"
   release_tree "$tree"
   patched_tree "$tree" "${patches[@]}"
@@ -110,22 +157,23 @@ check() {
     remove_at_exit "$fresh"
     export_patches "$tree" "$fresh"
     for patch in "${patches[@]}"; do
-      cmp -s "$patch" "$fresh/${patch##*/}" ||
-        fail "${patch#"$root"/} is not as a save on Terraform $pinned writes it. Run: make patches-edit patches-save"
+      cmp -s "$patch" "$fresh/${patch#"$root"/patches/}" ||
+        fail "${patch#"$root"/} is not as a save on Terraform $pinned writes it. Run: make patches-edit patches-save${variant:+ SPEED_UPS=off}"
     done
   fi
   for patch in "${patches[@]}"; do
+    name=${patch#"$root"/patches/}
     lines=$(tree_git "$tree" apply --numstat "$patch" | awk '$3 !~ /_test\.go$|\/testdata\// { n += $1 + $2 } END { print n + 0 }')
-    if [[ ${patch##*/} =~ $speed_ups ]]; then
-      printf '%5d  %s (a speed-up, not counted)\n' "$lines" "${patch##*/}"
-      continue
-    fi
-    printf '%5d  %s\n' "$lines" "${patch##*/}"
-    total=$((total + lines))
+    printf '%5d  %s\n' "$lines" "$name"
+    [[ $name != wiring/* ]] || total=$((total + lines))
+    ! grep -q "^+.*\"$upstream/s3ha[/\"]" "$patch" || importers+=("$name")
   done
-  printf '%5d  lines added or removed outside tests, of a budget of %d\n' "$total" "$budget"
-  [ "$total" -le "$budget" ] || fail "The series is over its budget. Move logic from the patches into this module."
-  echo "The series applies to Terraform $version."
+  printf '%5d  lines of wiring added or removed outside tests, of a budget of %d\n' "$total" "$budget"
+  [ "$total" -le "$budget" ] || fail "The wiring is over its budget. Move logic from the patches into this module."
+  [ ${#importers[@]} -eq 1 ] && [[ ${importers[0]} == wiring/* ]] ||
+    fail "One patch of the wiring may import s3ha, and no other patch. These do:" "${importers[@]:-none}"
+  echo "Only ${importers[0]} imports s3ha."
+  echo "The series applies to Terraform $version${variant:+, without the speed-ups}."
 }
 
 case ${1:-} in

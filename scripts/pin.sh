@@ -48,18 +48,25 @@ tree=$copy/.build/edit
   root=$copy
   series
   release_tree "$tree"
-  apply_patches "$tree" "To mend it, run 'make patches-edit TERRAFORM_VERSION=$version' and do as it says. Then pin again." "${patches[@]}"
+  apply_patches "$tree" "To mend it, run 'make patches-edit TERRAFORM_VERSION=$version${variant:+ SPEED_UPS=off}' and do as it says. Then pin again." "${patches[@]}"
   tree_git "$tree" tag saved
 ) || refuse
 output=$({ scripts/patches.sh edit && scripts/patches.sh save; } 2>&1) || refuse "$output"
 
 cp go.mod go.sum "$root/"
 cp scripts/terraform.sum "$root/scripts/"
-rm "$root"/patches/[0-9]*.patch
-cp patches/[0-9]*.patch "$root/patches/"
+for group in "${groups[@]}"; do
+  rm -rf "$root/patches/$group"
+  [ ! -d "patches/$group" ] || cp -R "patches/$group" "$root/patches/"
+done
 
 cd "$root"
-say "Pinned Terraform $version. Nothing has been compiled: run .ci/run before you commit."
+say "Pinned Terraform $version. Nothing has been compiled: run ${variant:+SPEED_UPS=off }.ci/run before you commit."
+if [ "$speed_ups" = on ]; then
+  say "A speed-up can apply and yet be wrong on a new release. Its guards are among the tests of: make test-upstream"
+else
+  say "patches/speed-ups is as it was. Set SPEED_UPS=off until you have run: make patches-edit patches-save test-upstream"
+fi
 if [ "$version" != "$pinned" ] && stale=$(git grep -lF "$pinned" -- '*.md' docs); then
   say "These files still name $pinned:" "$stale"
 fi

@@ -19,7 +19,7 @@ upstream_test() (
 )
 
 test_series() {
-  local tree=$root/.build/test-$version packages input
+  local tree=$root/.build/test-$version$variant packages input
   lock "$tree"
   release_tree "$tree"
   series

@@ -3,7 +3,7 @@
 BINARY ?= bin/terraform
 PREFIX ?= /usr/local
 
-export TERRAFORM_VERSION TERRAFORM_SRC SPEED_UPS EDIT_DIR PLATFORMS
+export TERRAFORM_VERSION TERRAFORM_SRC SPEED_UPS EDIT_DIR PLATFORMS PATCH
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 export S3HA_TERRAFORM ?= $(if $(filter /%,$(BINARY)),,$(CURDIR)/)$(BINARY)
@@ -11,7 +11,7 @@ export S3HA_TERRAFORM_PLAIN ?= $(CURDIR)/bin/terraform-plain
 
 .PHONY: build plain help ledger demo sandbox bench test test-unit test-scenarios test-kills test-interop test-aws-provider lint
 .PHONY: soak soak-kills soak-sweep soak-checkpoints soak-simulation
-.PHONY: install dist test-speed-ups test-compat test-upstream test-timer test-build patches-edit patches-save patches-check pin
+.PHONY: install dist test-speed-ups test-compat test-upstream test-alone test-timer test-build patches-edit patches-save patches-check pin
 .NOTPARALLEL:
 
 build: ## Build bin/terraform (SPEED_UPS=off leaves the speed-ups out)
@@ -84,6 +84,9 @@ soak-simulation: ## Simulate the protocols on a million seeds (SEED=1, SEEDS=100
 
 test-upstream: ## Run Terraform's own tests of the patched packages
 	@scripts/test-upstream.sh series
+
+test-alone: ## Test each patch that is offered upstream, alone on stock Terraform (PATCH=REGEXP)
+	@scripts/test-upstream.sh alone
 
 test-timer: ## Test the stand-alone timer patch on stock Terraform
 	@scripts/test-upstream.sh timer

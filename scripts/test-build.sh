@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Tests the build as its users meet it, in clones of HEAD outside this checkout.
-# With arguments, runs only those of: patches versions pin install source
+# With arguments, runs only those of: patches groups plain versions pin install source
 # The argument "backends" runs "source" with every backend that can be downloaded, which is a long compile.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-unset TERRAFORM_VERSION TERRAFORM_SRC EDIT_DIR PLATFORMS MAKEFLAGS MAKELEVEL BINARY PREFIX DESTDIR
+unset TERRAFORM_VERSION TERRAFORM_SRC EDIT_DIR PLATFORMS PATCH MAKEFLAGS MAKELEVEL BINARY PREFIX DESTDIR
 . scripts/lib.sh
 
 work=$(mktemp -d)
@@ -55,11 +55,11 @@ test_patches() {
   echo '// Two.' >>$one/help.go
   tree_git $one commit --quiet --all --fixup HEAD
   passes "a save of a new patch and its fixup" make patches-save patches-check
-  passes "the fixup is folded in" grep -q '^+// Two' patches/0*-Add-a-line.patch
+  passes "the fixup is folded in" grep -q '^+// Two' patches/wiring/0*-Add-a-line.patch
   refuses "a save from a stale folder" 'patches/ has changed' make patches-save EDIT_DIR="$two"
 
   local patch
-  patch=$(echo patches/0*-Add-a-line.patch)
+  patch=$(echo patches/wiring/0*-Add-a-line.patch)
   cp "$patch" "$work/saved"
   sed 's/^Date: .*/Date: Fri, 2 Jan 1970 00:00:00 +0000/' "$work/saved" >"$patch"
   refuses "a patch edited by hand" 'Add-a-line.patch is not as a save' make patches-check
@@ -74,6 +74,66 @@ test_patches() {
   sed 's/ h1:./ h1:0/' "$root/scripts/terraform.sum" >scripts/terraform.sum
   refuses "a release that is not the pinned one" 'checksum mismatch' \
     make build TERRAFORM_VERSION="$(awk '{ print $2; exit }' scripts/terraform.sum)"
+}
+
+# add_commit FILE LINE SUBJECT [GROUP] commits one more line in the edit folder.
+add_commit() {
+  echo "$2" >>".build/edit/$1"
+  tree_git .build/edit add "$1"
+  tree_git .build/edit commit --quiet --message "$3" ${4:+--message "Group: $4"}
+}
+
+test_groups() {
+  clone groups
+  cd "$work/groups"
+  passes "an edit folder" make patches-edit
+  add_commit help.go '// A fix.' 'Fix it' fix
+  refuses "a group that does not exist" "'Group: fix'.*fixes wiring" make patches-save
+  passes "it changes nothing" unchanged
+  tree_git .build/edit commit --quiet --amend --message 'Fix it' --message 'Group: fixes'
+  passes "a save of a fix" make patches-save patches-check
+  passes "it is in its folder" test -f patches/fixes/0*-Fix-it.patch
+  refuses "a fix with no test" 'Fix-it.patch adds no test' make test-alone PATCH=Fix-it
+  refuses "a PATCH that matches nothing" 'PATCH matches no patch' make test-alone PATCH=no-such-patch
+
+  cp patches/fixes/0*-Fix-it.patch patches/
+  refuses "a patch in no group" 'Fix-it.patch is in no group' make patches-check
+  rm patches/0*-Fix-it.patch
+
+  add_commit leak.go "import _ \"$upstream/s3ha/backend\"" 'Import it' fixes
+  refuses "a fix that imports s3ha" 'may import s3ha.*fixes/[0-9]*-Import-it' make patches-save patches-check
+}
+
+# test_plain gives the series a speed-up that does not apply, which must hold up nothing with SPEED_UPS=off.
+test_plain() {
+  clone plain
+  cd "$work/plain"
+  local older patch hint='Speed-it-up.patch does not apply.*SPEED_UPS=off'
+  older=$(awk '{ print substr($2, 2); exit }' scripts/terraform.sum)
+  refuses "a bad SPEED_UPS" "SPEED_UPS is no, and must be 'on' or 'off'" make build SPEED_UPS=no
+
+  patch=patches/speed-ups/0000-Speed-it-up.patch
+  mkdir -p patches/speed-ups
+  printf '%s\n' 'From: s3ha <s3ha@example.invalid>' 'Subject: Speed it up' '' \
+    '--- a/help.go' '+++ b/help.go' '@@ -1 +1 @@' '-No such line' '+A line' >$patch
+  cp -R patches/speed-ups "$work/speed-ups"
+  refuses "a build with a speed-up that does not apply" "$hint" make build SPEED_UPS=on
+  refuses "a pin with it" "$hint.*Nothing was changed" make pin SPEED_UPS=on TERRAFORM_VERSION="$older"
+
+  passes "a build without the speed-ups" make build SPEED_UPS=off BINARY=bin/plain
+  passes "it has a tree of its own" test -f ".build/terraform-$pinned-plain/.git/inputs" -a ! -f ".build/terraform-$pinned/.git/inputs"
+  passes "it applies" applies "$PWD/bin/plain"
+  passes "an install and an archive" make install dist SPEED_UPS=off PREFIX="$work/plain-prefix" PLATFORMS=host
+  passes "the same binary is installed" cmp bin/plain "$work/plain-prefix/bin/terraform"
+  passes "the archive's name tells it apart" test -f dist/*"_$pinned-plain_"*
+
+  passes "an edit without the speed-ups" make patches-edit SPEED_UPS=off
+  passes "a save, which goes by the folder" make patches-save SPEED_UPS=on
+  add_commit help.go '// Faster.' 'Add a speed-up' speed-ups
+  refuses "a speed-up in that folder" 'made with SPEED_UPS=off' make patches-save
+  passes "a pin without the speed-ups" make pin SPEED_UPS=off TERRAFORM_VERSION="$older"
+  passes "the rest is saved on it" make patches-check SPEED_UPS=off
+  passes "the speed-ups are as they were" diff -r "$work/speed-ups" patches/speed-ups
 }
 
 test_versions() {
@@ -99,7 +159,7 @@ test_pin() {
     env GOPROXY=off make pin TERRAFORM_VERSION=1.0.999
   passes "they change nothing" unchanged
 
-  patch=$(echo patches/9999-*)
+  patch=$(echo patches/wiring/9999-*)
   sed 's/backendHTTP/backendOther/' "$root/$patch" >"$patch"
   refuses "a pin to which a patch does not apply" "$patch does not apply.*Nothing was changed" make pin TERRAFORM_VERSION="$older"
   git checkout --quiet patches
@@ -148,7 +208,7 @@ test_source() {
 
   passes "a build from it" make build TERRAFORM_SRC="$source"
   passes "the tree is not changed" diff -r "$work/before" "$source"
-  passes "the build used its go.mod" cmp "$source/go.mod" .build/terraform-src/go.mod
+  passes "the build used its go.mod" cmp "$source/go.mod" ".build/terraform-src$variant"/go.mod
   go version -m bin/terraform | awk '$1 == "dep" { print $2, $3 }' >"$work/linked"
   passes "the binary has the SDK of the azurerm backend" grep -F terraform-plugin-sdk/v2 "$work/linked"
   passes "and only the tree's versions" check_versions "$source/go.mod" "$work/linked"
@@ -161,12 +221,12 @@ test_source() {
   passes "it applies with this S3 backend" applies "$PWD/bin/terraform"
 }
 
-[ $# -gt 0 ] || set -- patches versions pin install source
+[ $# -gt 0 ] || set -- patches groups plain versions pin install source
 for part in "$@"; do
   case $part in
-    patches | versions | pin | install) "test_$part" ;;
+    patches | groups | plain | versions | pin | install) "test_$part" ;;
     source) test_source azure gcs ;;
     backends) test_source azure consul cos gcs kubernetes oss pg ;;
-    *) fail "usage: scripts/test-build.sh [patches] [versions] [pin] [install] [source | backends]" ;;
+    *) fail "usage: scripts/test-build.sh [patches] [groups] [plain] [versions] [pin] [install] [source | backends]" ;;
   esac
 done

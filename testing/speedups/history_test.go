@@ -27,7 +27,7 @@ type generator struct {
 
 // history returns the steps of a seed.
 func history(seed int) []step {
-	g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), ledger: seed%7 == 4, large: seed%5 == 0, features: set{}}
+	g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), ledger: seed%8 == 4, large: seed%5 == 0, features: set{}}
 	g.root = g.module(0)
 	steps := []step{g.step()}
 	for range 2 + g.IntN(3) {
@@ -116,8 +116,8 @@ func (g *generator) node(earlier []*node, depth int) *node {
 	if n.kind != builtin {
 		return n
 	}
-	if g.large && depth == 0 && g.oneIn(2) {
-		n.size = 20 + g.IntN(20)
+	if g.large && depth == 0 && (len(earlier) == 0 || g.oneIn(4)) {
+		n.each, n.size = choose(g, count, forEach), 25+g.IntN(15)
 	}
 	// Pairs of instances are too rare to leave to chance.
 	if len(n.references) > 0 && g.oneIn(3) {
@@ -178,7 +178,12 @@ func (g *generator) mutate() (moved bool) {
 	places := g.places()
 	g.Shuffle(len(places), func(i, j int) { places[i], places[j] = places[j], places[i] })
 	mayMove := !g.oneIn(3)
-	for _, p := range places[:min(len(places), 4+g.IntN(4))] {
+	chosen := min(len(places), 4+g.IntN(4))
+	// Chance alone would seldom orphan an instance.
+	if i := slices.IndexFunc(places[chosen:], func(p place) bool { return p.node.each != single && p.node.size > 1 }); i >= 0 {
+		g.shrink(places[chosen+i].node)
+	}
+	for _, p := range places[:chosen] {
 		n := p.node
 		switch choice := g.IntN(10); {
 		case !n.managed() && n.kind != call || choice == 0:
@@ -214,19 +219,22 @@ func (g *generator) mutateCall(p place, mayMove bool) (moved bool) {
 }
 
 func (g *generator) resize(n *node) {
-	switch before := n.size; {
-	case n.each == single || g.oneIn(4):
+	if n.each == single || g.oneIn(4) {
 		g.switchRepetition(n)
-	case before > 0 && g.oneIn(4):
+		return
+	}
+	n.size += 1 + g.IntN(2)
+	g.features.add("grow")
+}
+
+func (g *generator) shrink(n *node) {
+	if g.oneIn(4) {
 		n.size = 0
 		g.features.add("shrink to zero")
-	case before > 1 && g.oneIn(2):
-		n.size = 1 + g.IntN(before-1)
-		g.features.add("shrink")
-	default:
-		n.size += 1 + g.IntN(2)
-		g.features.add("grow")
+		return
 	}
+	n.size -= 1 + g.IntN(n.size/2)
+	g.features.add("shrink")
 }
 
 func (g *generator) switchRepetition(n *node) {

@@ -50,7 +50,8 @@ var planned = map[string]string{
 	"orphan module instance": `"delete_because_no_module"`,
 	"orphan index":           `"delete_because_count_index"`,
 	"orphan key":             `"delete_because_each_key"`,
-	"dozens of instances":    `"index":24`,
+	"dozens of indexes":      `"index":24`,
+	"dozens of keys":         `"index":"k24"`,
 }
 
 // A tally counts what the histories exercised.
@@ -173,7 +174,7 @@ func runHistory(t *testing.T, seed int, plainBinary string, counts *tally) {
 		}
 		counts.count(s, plain, pairs, unsteady)
 		if !plain.applied() {
-			t.Logf("step %d failed in both: %s", i, firstError(plain))
+			t.Logf("step %d %q failed in both: %s", i, s.options, firstError(plain))
 		}
 		before = plain.after
 	}

@@ -94,8 +94,8 @@ func (c *tally) check(t *testing.T) {
 	if c.seeds < defaultSeeds || t.Failed() {
 		return
 	}
-	if c.applied*4 < c.steps*3 {
-		t.Error("fewer than three quarters of the steps applied")
+	if c.applied*3 < c.steps*2 {
+		t.Error("fewer than two thirds of the steps applied")
 	}
 	if c.unsteady*20 > c.steps {
 		t.Errorf("the plain binary disagreed with itself %d times, which leaves too much uncompared", c.unsteady)

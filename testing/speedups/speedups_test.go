@@ -166,10 +166,12 @@ func runHistory(t *testing.T, seed int, plainBinary string, counts *tally) {
 				t.Fatalf("step %d: the binaries differ in %s", i, difference)
 			}
 			unsteady++
-			t.Logf("step %d: the plain binary disagrees with itself on %s", i, difference)
+			t.Logf("step %d %q: the plain binary disagrees with itself on %s", i, s.options, difference)
+			// The later aspects follow from this one.
+			break
 		}
 		early, pairs := parseGraph(plain.applyGraph.Stdout).checkOrder(f.messages(quick.apply))
-		if len(early) > 0 {
+		if len(early) > 0 && unsteady == 0 {
 			t.Fatalf("step %d: the quick binary broke the plain one's order:\n%s", i, strings.Join(early, "\n"))
 		}
 		counts.count(s, plain, pairs, unsteady)

@@ -111,13 +111,17 @@ type Recovery struct {
 	// was read. If not, the journal says nothing of the version unless that is still the stored one.
 	Current bool
 
+	// outlived are the entries that a quorum is without. They add nothing to the version. But the buckets
+	// answer at different times, so one may be from a run that has fenced since the version was read.
+	// Only a fence on the version rules that out.
+	outlived []Entry
 	// follows is the Follows of the next opening.
 	follows map[string]uint64
 }
 
 // carried returns all that must outlive an opening, in case the fence never follows.
 func (r Recovery) carried() object {
-	o := object{Entries: slices.Clone(r.Leftovers), Follows: r.follows}
+	o := object{Entries: slices.Concat(r.Leftovers, r.outlived), Follows: r.follows}
 	if r.Next != nil {
 		o.Entries = append(o.Entries, *r.Next)
 	}
@@ -144,11 +148,13 @@ func (v *View) Recover(serial uint64, record statemgr.Record) Recovery {
 			r.Whole = r.Whole || v.Quorum(o.Buckets)
 		}
 	}
-	for _, e := range v.newest(record.Journal) {
+	for _, e := range v.newest() {
 		switch own := e.Run == record.Journal; {
 		case !own && e.Serial <= takenIn[e.Run], own && (!record.Open || e.Serial <= serial):
 		case own && e.Base <= serial:
 			r.Next = &e
+		case !own && v.quorumLacks(e.Run):
+			r.outlived = append(r.outlived, e)
 		default:
 			r.Whole, r.Current = r.Whole && !own, r.Current && !own
 			r.Leftovers = append(r.Leftovers, e)
@@ -185,15 +191,19 @@ func (v *View) idleRuns() map[string]uint64 {
 	return idle
 }
 
-// newest returns the last entry of each run. It leaves out another run than current if a
-// quorum is without it: that run has finished, and a bucket has missed the removal.
-func (v *View) newest(current string) (entries []Entry) {
+// quorumLacks reports whether every copy with an entry of run is outvoted by a quorum
+// without one, as when that run has finished and a bucket has missed the removal.
+func (v *View) quorumLacks(run string) bool {
+	lacks := func(o *object) bool { return !hasRun(o, run) }
+	return !slices.ContainsFunc(v.copies, func(c reach.Reply[held]) bool {
+		return hasRun(c.Value.object, run) && !v.quorumWhere(c.Value.object.Buckets, lacks)
+	})
+}
+
+// newest returns the last entry of each run.
+func (v *View) newest() (entries []Entry) {
 	for _, c := range v.copies {
 		for _, e := range c.Value.object.entries() {
-			lacks := func(o *object) bool { return !hasRun(o, e.Run) }
-			if e.Run != current && v.quorumWhere(c.Value.object.Buckets, lacks) {
-				continue
-			}
 			if i := slices.IndexFunc(entries, func(other Entry) bool { return other.Run == e.Run }); i < 0 {
 				entries = append(entries, e)
 			} else if e.Serial > entries[i].Serial {

@@ -143,3 +143,40 @@ func TestWriterThatCannotReadTheDigestDoesNotSpoilItsSuccessors(t *testing.T) {
 		s.start().reads("one two")
 	})
 }
+
+// The rival reads the state, and the journal in A and C, before the run begins. B answers it
+// after the run's append. So a quorum seems to be without an entry that a quorum has.
+func TestAnOpeningKeepsAnEntryThatOnlyItsSlowestReadSaw(t *testing.T) {
+	journalStories(t, []string{"ABC"}, func(s *stage) {
+		rival := s.start()
+		rival.before(journalIn("B"), func() {
+			time.Sleep(latency)
+			r := s.start()
+			r.lose(journalIn("C"))
+			r.scribe().records("a").kill()
+		})
+		rival.ExpectApply()
+		rival.reads("s")
+		rival.lose(journalIn("A"))
+		_, err := rival.OpenJournal(s.ctx)
+		s.must(err)
+		s.fails(rival.fence(), remotestate.ErrOvertaken)
+		rival.kill()
+		s.outage("A")
+		s.nextApplySees("s a", "")
+	})
+}
+
+func TestAFenceSettlesTheStaleCopyThatItsOpeningKept(t *testing.T) {
+	journalStories(t, []string{"AB", "ABC"}, func(s *stage) {
+		x := s.start().scribe().records("undone")
+		x.lose(journalIn("B"))
+		x.current = x.base
+		x.finish()
+		y := s.start()
+		y.lose(journalIn("B"))
+		y.scribe().records("b").finish()
+		s.start().scribe().kill()
+		s.nextApplySees("s b", "")
+	})
+}

@@ -30,6 +30,9 @@ type process struct {
 	under map[string]string
 	// thought is the time spent between calls.
 	thought time.Duration
+	// saves counts its checkpoints and appends, and stateReads its reads of the primary's state.
+	saves      int
+	stateReads atomic.Int64
 	// digestLags: the process has been warned that it could not update the digest.
 	digestLags atomic.Bool
 }
@@ -56,7 +59,7 @@ func (w *world) execute(name, layout string, dice *rand.Rand, do command) error 
 }
 
 func (p *process) configure(layout string) remotestate.Options {
-	opts := p.options(layout, p.hook(p.link))
+	opts := p.options(layout, p.countingReads(p.hook(p.link)))
 	opts.Rand = rand.New(rand.NewPCG(p.dice.Uint64(), 0)).Uint64
 	opts.MaxAttempts = p.attempts
 	opts.Journal, opts.Fold = p.journaling, p.fold
@@ -244,6 +247,7 @@ func (p *process) work() error {
 	for i := range changes {
 		p.think()
 		p.current = p.current.with(fmt.Sprintf("%s.%d", p.name, i))
+		p.saves++
 		// In a storm a checkpoint may fail. Where progress is promised, it may not, nor may the lock be lost.
 		var err error
 		if journaled && p.dice.IntN(5) > 0 {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/memstore"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -18,7 +19,7 @@ const (
 	defaultAttempts = 5
 	// A blip is shorter than the 10 s that the start of a command rides out.
 	longestBlip = 9 * time.Second
-	// minorityCost is the most that one bad bucket may add to a run, however bad it is.
+	// minorityCost is the most that one bad bucket may add to a run, however bad it is, besides replicaCost.
 	minorityCost = 3 * failoverTimeout
 	// healthyRun is more than the requests of a run take when all is well.
 	healthyRun = 2 * time.Second
@@ -82,13 +83,46 @@ func (p *process) expectProgress() func(outcome error) error {
 			return fmt.Errorf("%s failed: %w", p.name, outcome)
 		case locks != "" && !excused:
 			return fmt.Errorf("%s left its lock in %s", p.name, locks)
-		case p.bad != "" && waited > healthyRun+minorityCost:
+		case p.bad != "" && waited > healthyRun+minorityCost+p.replicaCost():
 			return fmt.Errorf("%s waited %s with only bucket %s bad", p.name, waited, p.bad)
 		}
 		if outcome == nil && afflicted(everything) {
 			p.count(finishedRuns)
 		}
 		return nil
+	}
+}
+
+// replicaCost is what the replica of two may add on top, if it is slow but answers in time. A failover
+// has nothing else, so each checkpoint and append waits for it, and so does each repetition of a read.
+func (p *process) replicaCost() (cost time.Duration) {
+	if p.hasThreeBuckets() || len(p.spells) == 0 {
+		return 0
+	}
+	// slack is more than a quorum takes, which is part of a grace.
+	const slack = 100 * time.Millisecond
+	s := p.spells[0]
+	saves, rereads := time.Duration(p.saves), time.Duration(max(0, p.stateReads.Load()-1))
+	if (s.ailment == lag || s.ailment == trickleUp) && s.by <= failoverTimeout/3+slack {
+		cost += saves * s.by
+	}
+	if (s.ailment == lag || s.ailment == trickleDown) && s.by <= failoverTimeout {
+		cost += rereads * s.by
+	}
+	// A lag also holds up the journal, which is read anew at every second repetition.
+	if s.ailment == lag && s.by <= failoverTimeout {
+		cost += rereads / 2 * s.by
+	}
+	return cost
+}
+
+// countingReads counts the process's reads of the primary's state on their way to next.
+func (p *process) countingReads(next memstore.Hook) memstore.Hook {
+	return func(ctx context.Context, call memstore.Call, commit func() error) error {
+		if call.Op == memstore.Get && call.Key == key && call.Store == "A" {
+			p.stateReads.Add(1)
+		}
+		return next(ctx, call, commit)
 	}
 }
 

@@ -231,11 +231,20 @@ func (w *world) recover() error {
 			return err
 		}
 	}
-	last := locking(false, catchUp)
+	last, named := locking(false, catchUp), false
 	if w.copiedByS3 {
-		last = apply // only a write sends a standby the state again
+		// Only a write sends a standby the state again.
+		last = func(p *process) error {
+			err := apply(p)
+			named = len(p.interrupted) > 0
+			return err
+		}
 	}
 	err := w.calmly("last", layout, last)
+	if w.failover && named && err == nil {
+		// A failover went on without creates that the standby's journal had. They stay on record until the operator clears them.
+		err = w.calmly("repair", layout, repair(""))
+	}
 	if w.failover && w.copiedByS3 && errors.Is(err, problem.DigestMismatch) {
 		// A late copy has replaced the newest state in both buckets. The operator accepts the loss.
 		w.count(lossesAccepted)

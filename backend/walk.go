@@ -64,18 +64,31 @@ func (w *walk) liveState() *states.SyncState {
 	return w.live
 }
 
+// inspect calls read while nothing writes to the live state, and holds mu.
+func (w *walk) inspect(read func(*states.State)) {
+	locked := func(state *states.State) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		read(state)
+	}
+	live := w.liveState()
+	// With the speed-ups, core takes a Lock for a write, and drops the values that it shares.
+	if reader, ok := any(live).(interface{ Inspect(func(*states.State)) }); ok {
+		reader.Inspect(locked)
+		return
+	}
+	defer live.Unlock()
+	locked(live.Lock())
+}
+
 // capture copies the live state, the calls in flight and the unknown outcomes, all
 // under the state's lock. Core puts a result in the state before it ends the
 // call, so each operation shows in at least one of the copies.
 func (w *walk) capture() (state *states.State, calls []providerCall, unknown []statemgr.Operation) {
-	live := w.liveState()
-	locked := live.Lock()
-	defer live.Unlock()
-	state = locked.DeepCopy()
-
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return state, w.calls(), slices.Clone(w.unknown)
+	w.inspect(func(live *states.State) {
+		state, calls, unknown = live.DeepCopy(), w.calls(), slices.Clone(w.unknown)
+	})
+	return state, calls, unknown
 }
 
 // calls copies the calls in flight. The caller holds mu.
@@ -88,19 +101,16 @@ func (w *walk) calls() (calls []providerCall) {
 
 // resumableChanges is resumableState for the journal. It copies only the instances
 // that are in flight, or have changed since the last checkpoint that was stored.
-func (w *walk) resumableChanges() (changes.Set, []statemgr.Operation) {
-	live := w.liveState()
-	locked := live.Lock()
-	defer live.Unlock()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-
-	addresses := slices.Clone(w.changed)
-	for _, call := range w.inFlight {
-		addresses = append(addresses, call.addr)
-	}
-	set := changes.Of(locked, addresses)
-	return set, slices.Concat(w.unknown, makeResumable(set.State, w.prior, w.calls()))
+func (w *walk) resumableChanges() (set changes.Set, unknown []statemgr.Operation) {
+	w.inspect(func(live *states.State) {
+		addresses := slices.Clone(w.changed)
+		for _, call := range w.inFlight {
+			addresses = append(addresses, call.addr)
+		}
+		set = changes.Of(live, addresses)
+		unknown = slices.Concat(w.unknown, makeResumable(set.State, w.prior, w.calls()))
+	})
+	return set, unknown
 }
 
 // mark counts the changes so far. A copy of the live state that follows has them all.

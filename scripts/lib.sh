@@ -42,7 +42,16 @@ use_speed_ups() {
     *) fail "SPEED_UPS is $(printf %q "$speed_ups"), and must be 'on' or 'off'. Nothing was done." ;;
   esac
 }
-use_speed_ups "${SPEED_UPS:-on}"
+
+# The speed-ups have been shown to change nothing only on the pinned release, so
+# another goes without them unless SPEED_UPS asks.
+source_version=$version
+[ ! -f "${TERRAFORM_SRC:-}/version/VERSION" ] || source_version=$(cat "$TERRAFORM_SRC/version/VERSION")
+if [ "$source_version" = "$pinned" ]; then
+  use_speed_ups "${SPEED_UPS:-on}"
+else
+  use_speed_ups "${SPEED_UPS:-off}"
+fi
 
 # tree_git TREE ARG... runs git on TREE alone, whatever the user's settings are.
 # Naming the git folder keeps a damaged tree from resolving to this repository.

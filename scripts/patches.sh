@@ -8,6 +8,8 @@
 # A commit's trailer "Group: NAME" names its folder in patches/. Without one, it is wiring.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+# An edit on another release is a move to it, which takes the speed-ups along.
+[ "${1:-}" != edit ] || SPEED_UPS=${SPEED_UPS:-on}
 . scripts/lib.sh
 
 budget=700 # upstream lines that the wiring changes, outside tests

@@ -4,6 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 unset TERRAFORM_SRC EDIT_DIR
+export SPEED_UPS=${SPEED_UPS:-on}
 . scripts/lib.sh
 
 [ -n "${TERRAFORM_VERSION:-}" ] || fail "Name the release: make pin TERRAFORM_VERSION=X.Y.Z"

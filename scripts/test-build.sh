@@ -159,6 +159,8 @@ test_pin() {
     env GOPROXY=off make pin TERRAFORM_VERSION=1.0.999
   passes "they change nothing" unchanged
 
+  # Some speed-ups need the pinned release.
+  local -x SPEED_UPS=off
   patch=$(echo patches/wiring/9999-*)
   sed 's/backendHTTP/backendOther/' "$root/$patch" >"$patch"
   refuses "a pin to which a patch does not apply" "$patch does not apply.*Nothing was changed" make pin TERRAFORM_VERSION="$older"

@@ -1,4 +1,4 @@
-# docs/building.md describes these targets and their variables.
+# scripts/README.md describes these targets and their variables.
 
 BINARY ?= bin/terraform
 PREFIX ?= /usr/local

@@ -2,7 +2,7 @@
 // their digests and their replicas. It knows none of Terraform's types.
 //
 // It is a facade. The protocols are in internal/single and internal/paxos, and
-// what users are told is in internal/problem. docs/architecture.md is the map.
+// what users are told is in internal/problem. ARCHITECTURE.md is the map.
 package remotestate
 
 import (

@@ -27,7 +27,7 @@ if [ -n "${TERRAFORM_SRC:-}" ]; then
   lock "$tree"
   rm -rf "$tree"
   import_tree "$source" "$tree"
-  apply_patches "$tree" "Check out v$pinned in $TERRAFORM_SRC, or move the series to its release: see docs/building.md." \
+  apply_patches "$tree" "Check out v$pinned in $TERRAFORM_SRC, or move the series to its release: see patches/README.md." \
     "${patches[@]:0:${#patches[@]}-1}"
 else
   tree=$root/.build/terraform-$version$variant

@@ -1,7 +1,7 @@
 //go:build interop
 
 // Package differential runs the same scripts and the same faults on stock
-// Terraform and on s3ha. docs/testing.md describes it.
+// Terraform and on s3ha. testing/README.md describes it.
 package differential
 
 import (

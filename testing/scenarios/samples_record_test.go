@@ -64,7 +64,7 @@ func recipes() map[string]recipe {
 
 func TestRecordSamples(t *testing.T) {
 	if !*recordSamples {
-		t.Skip("samples are recorded once, at a release: see docs/format.md")
+		t.Skip("samples are recorded once, at a release: see remote-state-s3/FORMAT.md")
 	}
 	for name, recipe := range recipes() {
 		t.Run(name, func(t *testing.T) {

@@ -110,7 +110,7 @@ func TestSamples(t *testing.T) {
 		release, _, _ := strings.Cut(line, " ")
 		files, err := filepath.Glob(filepath.Join(compatDir, "testdata", release, "*.json"))
 		if err != nil || len(files) == 0 {
-			t.Fatalf("release %s has no samples: see docs/format.md (error: %v)", release, err)
+			t.Fatalf("release %s has no samples: see remote-state-s3/FORMAT.md (error: %v)", release, err)
 		}
 		for _, file := range files {
 			t.Run(release+"/"+strings.TrimSuffix(filepath.Base(file), ".json"), func(t *testing.T) {

@@ -1,5 +1,5 @@
 // Package scenarios runs the scripts in testdata through bin/terraform.
-// To add a scenario, add a file: see docs/testing.md.
+// To add a scenario, add a file: see testing/scenarios/README.md.
 package scenarios
 
 import (

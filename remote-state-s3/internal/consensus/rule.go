@@ -2,7 +2,7 @@
 //
 // The protocol is Paxos with each bucket as an acceptor. A writer claims a term
 // by raising the promise in a quorum, and a write is committed once a quorum
-// has accepted it. docs/replication.md tells the whole story.
+// has accepted it. remote-state-s3/REPLICATION.md tells the whole story.
 package consensus
 
 import (

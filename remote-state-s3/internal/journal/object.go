@@ -1,6 +1,6 @@
 // Package journal keeps what a run has done since its last checkpoint, in one small
-// object beside the state. docs/format.md describes the object, and
-// docs/replication.md says why the protocol is safe.
+// object beside the state. remote-state-s3/FORMAT.md describes the object, and
+// remote-state-s3/REPLICATION.md says why the protocol is safe.
 //
 // A run opens the journal before it fences the state, by a compare-and-swap of
 // what it has read there. That seals the journal against the run before: its next

@@ -11,7 +11,7 @@
 // the primary's versions prove that it follows the current one.
 //
 // The rules are pure functions in package consensus. This package does their
-// I/O, and docs/replication.md says why the whole is safe.
+// I/O, and remote-state-s3/REPLICATION.md says why the whole is safe.
 //
 //	survey.go    asking the buckets what they hold
 //	observe.go   what the answers show, and beginning a term on them

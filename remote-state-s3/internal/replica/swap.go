@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
-// A state object's metadata. docs/format.md describes it.
+// A state object's metadata. remote-state-s3/FORMAT.md describes it.
 const (
 	SerialMetadata = "s3ha-serial"
 	RunMetadata    = "s3ha-run"

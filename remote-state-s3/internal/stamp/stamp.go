@@ -1,5 +1,5 @@
 // Package stamp is the stored form of a state: Terraform's JSON with one more
-// top-level field, "s3ha", alone on the second line. docs/format.md describes it.
+// top-level field, "s3ha", alone on the second line. remote-state-s3/FORMAT.md describes it.
 package stamp
 
 import (

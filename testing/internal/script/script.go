@@ -1,5 +1,5 @@
 // Package script runs scenario scripts: testscript files whose commands drive
-// Terraform, the embedded regions and the ledger. docs/testing.md is the
+// Terraform, the embedded regions and the ledger. testing/scenarios/README.md is the
 // reference for the commands.
 package script
 

@@ -1,5 +1,5 @@
 // Package check tries a stack's real buckets, table and role on scratch keys, and
-// says what would go wrong. docs/check.md describes it.
+// says what would go wrong. README.md describes it.
 //
 //	finding.go   the report, and what is masked in it
 //	scratch.go   the scratch keys, and their removal

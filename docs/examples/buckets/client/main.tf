@@ -1,4 +1,4 @@
-# Buckets and policies for client replication. Add no S3 replication rule between these buckets.
+# Buckets and policies for replication_mode = "client", the default. Add no S3 replication rule between these buckets.
 
 terraform {
   required_providers {

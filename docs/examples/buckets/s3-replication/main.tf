@@ -91,7 +91,7 @@ resource "aws_s3_bucket_replication_configuration" "to_peer" {
     status = "Enabled"
     # A narrower filter must match KEY.journal as well as KEY.
     filter {}
-    # Or a deleted workspace, and each finished run's journal, stays in the other bucket.
+    # Without this, a deleted workspace, and each finished run's journal, stays in the other bucket.
     delete_marker_replication {
       status = "Enabled"
     }

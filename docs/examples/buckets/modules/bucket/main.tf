@@ -15,7 +15,7 @@ variable "region" {
 }
 
 variable "history_days" {
-  description = "How long a finished state can be restored after it was replaced or deleted."
+  description = "How long a finished version can be restored after it was replaced or deleted."
   type        = number
   default     = 365
 }

@@ -49,10 +49,10 @@ locals {
   # IAM's * crosses "/", so env:/*/app.tfstate also matches env:/prod/other/app.tfstate, which is another stack's.
   deeper_keys = var.workspaces == null ? ["${var.workspace_key_prefix}/*/*/${var.key}*"] : []
 
-  # Adopting a write by stock Terraform reads the primary's versions.
+  # To prove that a write by stock Terraform follows the current state, s3ha reads the primary's versions.
   adopts = var.table == null && length(var.bucket_arns) > 1
 
-  # Only client replication locks with files and sets copies aside.
+  # Only "client" mode locks with files and sets copies aside.
   client_states = var.table == null ? local.states : []
 
   read = {

@@ -1,5 +1,5 @@
 // Package intent is what a run records of a create before it begins, so that a
-// later run can find the object. docs/interrupted-creates.md describes the fields.
+// later run can find the object. backend/README.md describes the fields.
 package intent
 
 import (

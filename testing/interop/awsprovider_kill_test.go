@@ -188,7 +188,7 @@ func TestAWSProviderStockRepeatsWhatAKillLeft(t *testing.T) {
 	}
 }
 
-// The steps after the cancel are those of "After a kill or a cancel" in docs/checkpoints.md.
+// The steps after the cancel are those of "After a kill or a cancel" in docs/kills.md.
 func TestAWSProviderP2CancelAndRecoverByTheManual(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/terraform/s3ha/testing/internal/rig"
 )
 
-// These follow docs/migrating.md step by step.
+// These move a stack from stock and back, which docs/start.md describes.
 
 func TestP8MoveOneBucketFromStockAndBackAfterAKill(t *testing.T) {
 	t.Parallel()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -226,6 +227,11 @@ func (p *process) work() error {
 	if _, err := p.read(); err != nil {
 		return err
 	}
+	return p.build()
+}
+
+// build is the part of an apply that follows its read.
+func (p *process) build() error {
 	p.think()
 	// `state push` and the like write without a fence.
 	journaled, changes := false, p.dice.IntN(4)
@@ -339,6 +345,23 @@ func catchUp(p *process) error {
 		return err
 	}
 	return p.finish()
+}
+
+// applyAfterFailover is an apply whose operator has dealt with the creates that a failover
+// went on without, though the standby's journal had them.
+func applyAfterFailover(p *process) error {
+	p.state.ExpectApply()
+	if _, err := p.read(); err != nil {
+		return err
+	}
+	for _, op := range p.interrupted {
+		if slices.Contains(p.current.Resources, op.Address) {
+			return fmt.Errorf("%s is named, though the state has it", op.Address)
+		}
+		p.network.count(namesCleared)
+	}
+	p.interrupted = nil
+	return p.build()
 }
 
 func checkHealth(p *process) error {

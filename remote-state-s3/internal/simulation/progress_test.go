@@ -21,6 +21,8 @@ const (
 	longestBlip = 9 * time.Second
 	// minorityCost is the most that one bad bucket may add to a run, however bad it is, besides replicaCost.
 	minorityCost = 3 * failoverTimeout
+	// maxRereads is how often a read beside a running apply may ask for the state again.
+	maxRereads = 5
 	// healthyRun is more than the requests of a run take when all is well.
 	healthyRun = 2 * time.Second
 )
@@ -102,7 +104,7 @@ func (p *process) replicaCost() (cost time.Duration) {
 	// slack is more than a quorum takes, which is part of a grace.
 	const slack = 100 * time.Millisecond
 	s := p.spells[0]
-	saves, rereads := time.Duration(p.saves), time.Duration(max(0, p.stateReads.Load()-1))
+	saves, rereads := time.Duration(p.saves), time.Duration(min(max(0, p.stateReads.Load()-1), maxRereads))
 	if (s.ailment == lag || s.ailment == trickleUp) && s.by <= failoverTimeout/3+slack {
 		cost += saves * s.by
 	}

@@ -84,6 +84,7 @@ const (
 	setAside         = "versions set aside"
 	stockAdopted     = "seeds that built on a write by stock"
 	forks            = "forks"
+	namesCleared     = "names cleared after a failover"
 	lossesAccepted   = "standbys kept by a repair"
 )
 
@@ -231,20 +232,14 @@ func (w *world) recover() error {
 			return err
 		}
 	}
-	last, named := locking(false, catchUp), false
+	last := locking(false, catchUp)
 	if w.copiedByS3 {
-		// Only a write sends a standby the state again.
-		last = func(p *process) error {
-			err := apply(p)
-			named = len(p.interrupted) > 0
-			return err
+		last = apply // only a write sends a standby the state again
+		if w.failover {
+			last = locking(false, applyAfterFailover)
 		}
 	}
 	err := w.calmly("last", layout, last)
-	if w.failover && named && err == nil {
-		// A failover went on without creates that the standby's journal had. They stay on record until the operator clears them.
-		err = w.calmly("repair", layout, repair(""))
-	}
 	if w.failover && w.copiedByS3 && errors.Is(err, problem.DigestMismatch) {
 		// A late copy has replaced the newest state in both buckets. The operator accepts the loss.
 		w.count(lossesAccepted)

@@ -68,8 +68,9 @@ func (s *State) recover(ctx context.Context, judged *engine.Judgement, doc *stam
 		}
 	}
 	expected := r.record.Open && r.record.Journal != ""
-	if expected && s.store.caller.fold != nil {
-		// Only a journal that is read after the state is sure to be no older than it.
+	if (expected && s.store.caller.fold != nil) || (early != nil && early.ShowsOtherThan(r.record.Journal)) {
+		// Only a journal that is read after the state is sure to be no older than it. An early one
+		// that shows no other run will do, since the opening then replaces no other run's journal.
 		r.view = journal.Read(ctx, s.key)
 	}
 	if r.view == nil {
@@ -80,6 +81,9 @@ func (s *State) recover(ctx context.Context, judged *engine.Judgement, doc *stam
 	}
 
 	r.found = r.view.Recover(serial, r.record)
+	if judged.Uncommitted || doc != judged.Current.Doc {
+		r.found.Spent = nil
+	}
 	if !r.found.Whole && !r.view.Quorum(judged.Deciders) {
 		for i, c := range judged.Copies {
 			if c.Err == nil && r.view.Missed(i) {

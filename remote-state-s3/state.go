@@ -127,6 +127,7 @@ func (s *State) read(ctx context.Context, purpose engine.Purpose) (*Version, err
 	}
 	version := s.version(judged.Current)
 	version.Unverified = len(start.Doubts) > 0
+	judged.Uncommitted = judged.Uncommitted && version.Unverified // Begin commits the version, or doubts it
 	version.Stale = version.Stale || (version.Content != nil && start.Stale)
 	// Nobody is shown a read that a write makes for itself, so that write must not count the journal as taken in.
 	if purpose == engine.ToRead {

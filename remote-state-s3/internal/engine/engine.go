@@ -82,6 +82,8 @@ type Judgement struct {
 	// Provisional: a bucket that a write needs did not answer, or was not given its
 	// whole timeout. The store must be observed again before the first write.
 	Provisional bool
+	// Uncommitted: no quorum was seen to hold Current, so a later read may return an older version.
+	Uncommitted bool
 	// HighestSerial is the highest in any copy or digest.
 	HighestSerial uint64
 	// Inherited is the record that Current would have, had stock Terraform not dropped it.

@@ -18,7 +18,7 @@ type Log struct {
 
 	key     *replica.Key
 	view    *View
-	carried object
+	found   Recovery
 	buckets []string
 	sites   []*site
 	seq     uint64
@@ -28,7 +28,7 @@ type Log struct {
 // NewLog makes no request. The log will replace what view has seen, and keep the
 // entries of found until the first append. It needs a quorum of buckets.
 func NewLog(view *View, found Recovery, buckets []string) *Log {
-	l := &Log{Run: view.key.Set.Nonce(), key: view.key, view: view, carried: found.carried(), buckets: buckets}
+	l := &Log{Run: view.key.Set.Nonce(), key: view.key, view: view, found: found, buckets: buckets}
 	for i, b := range l.key.Set.Buckets {
 		l.sites = append(l.sites, &site{log: l, bucket: b, line: reach.Line{Turn: reach.NewTurn()}, held: view.copies[i].Value})
 	}
@@ -38,10 +38,11 @@ func NewLog(view *View, found Recovery, buckets []string) *Log {
 // Open seals the journal against every earlier run, and precedes the fence. It fails with
 // problem.ErrOvertaken if another run has written since the view. It can be repeated.
 func (l *Log) Open(ctx context.Context) error {
-	w, err := l.next(l.carried)
+	w, err := l.next(l.found.carried())
 	if err != nil {
 		return err
 	}
+	w.keeps = func(e Entry) bool { return !hasRun(w.object, e.Run) && !slices.Contains(l.found.Spent, e.Run) }
 	return l.round(ctx, reach.Grace, func(s *site) error { return s.open(ctx, w) })
 }
 
@@ -81,6 +82,25 @@ func (l *Log) Close(ctx context.Context) {
 type write struct {
 	object *object
 	body   []byte
+	// keeps, unless it is nil, picks the entries that stay in whichever bucket has them. They are
+	// not copied to the others, where a stale one would come to look acknowledged.
+	keeps func(Entry) bool
+}
+
+// over returns w as it is stored in place of old, which may be nil.
+func (w write) over(old *object) (write, error) {
+	if w.keeps == nil || !slices.ContainsFunc(old.entries(), w.keeps) {
+		return w, nil
+	}
+	o := *w.object
+	o.Entries = slices.Clone(o.Entries)
+	for _, e := range old.Entries {
+		if w.keeps(e) {
+			o.Entries = append(o.Entries, e)
+		}
+	}
+	body, err := o.encode()
+	return write{object: &o, body: body}, err
 }
 
 // next makes o the log's next version.
@@ -88,7 +108,7 @@ func (l *Log) next(o object) (write, error) {
 	l.seq++
 	o.Format, o.Owner, o.Seq, o.Buckets = Format, l.Run, l.seq, l.buckets
 	body, err := o.encode()
-	return write{&o, body}, err
+	return write{object: &o, body: body}, err
 }
 
 type votes = []reach.Reply[struct{}]

@@ -85,10 +85,14 @@ func (s *site) holdsAStranger() bool {
 func (s *site) swap(ctx context.Context, w write, mayReplace func(*object) bool) error {
 	key := s.log.key
 	for attempt := 1; ; attempt++ {
-		put := storage.Put{Body: [][]byte{w.body}, Tags: key.CheckpointTags(), IfMatch: s.held.etag, IfAbsent: s.held.object == nil}
+		stored, err := w.over(s.held.object)
+		if err != nil {
+			return err
+		}
+		put := storage.Put{Body: [][]byte{stored.body}, Tags: key.CheckpointTags(), IfMatch: s.held.etag, IfAbsent: s.held.object == nil}
 		etag, cause := s.bucket.Objects.Put(ctx, s.name(), put)
 		if cause == nil {
-			s.held = held{w.object, etag}
+			s.held = held{stored.object, etag}
 			return nil
 		}
 		if !errors.Is(cause, storage.ErrConflict) {

@@ -87,8 +87,23 @@ func met(set *replica.Set, buckets []string, has func(index int) bool) bool {
 	})
 }
 
+// ShowsOtherThan reports whether some bucket has the unclosed journal of another run.
+func (v *View) ShowsOtherThan(run string) bool {
+	return slices.ContainsFunc(v.copies, func(c reach.Reply[held]) bool {
+		o := c.Value.object
+		return o != nil && !o.Closed && o.Owner != run
+	})
+}
+
 // covers reports whether replacing o loses nothing that the view has not seen.
 func (v *View) covers(o *object) bool {
+	// One opening can hold other entries in each bucket.
+	newest := v.newest()
+	for _, e := range o.entries() {
+		if !slices.ContainsFunc(newest, func(seen Entry) bool { return seen.Run == e.Run && seen.Serial >= e.Serial }) {
+			return false
+		}
+	}
 	return o == nil || slices.ContainsFunc(v.copies, func(c reach.Reply[held]) bool {
 		return c.Value.object.ownedBy(o.Owner) && c.Value.object.Seq >= o.Seq
 	})
@@ -110,18 +125,17 @@ type Recovery struct {
 	// Current: the run had neither left that version behind nor been replaced when the journal
 	// was read. If not, the journal says nothing of the version unless that is still the stored one.
 	Current bool
+	// Spent names the runs whose entries the version has taken in. An opening drops those,
+	// so the caller must clear this if a later read could return an older version.
+	Spent []string
 
-	// outlived are the entries that a quorum is without. They add nothing to the version. But the buckets
-	// answer at different times, so one may be from a run that has fenced since the version was read.
-	// Only a fence on the version rules that out.
-	outlived []Entry
 	// follows is the Follows of the next opening.
 	follows map[string]uint64
 }
 
-// carried returns all that must outlive an opening, in case the fence never follows.
+// carried returns what an opening stores in every bucket, in case the fence never follows.
 func (r Recovery) carried() object {
-	o := object{Entries: slices.Concat(r.Leftovers, r.outlived), Follows: r.follows}
+	o := object{Entries: slices.Clone(r.Leftovers), Follows: r.follows}
 	if r.Next != nil {
 		o.Entries = append(o.Entries, *r.Next)
 	}
@@ -139,7 +153,7 @@ func (v *View) Recover(serial uint64, record statemgr.Record) Recovery {
 		r.HasEntries = r.HasEntries || len(o.entries()) > 0
 		if owned(o) {
 			for _, e := range o.Entries {
-				takenIn[e.Run] = e.Serial
+				takenIn[e.Run] = max(takenIn[e.Run], e.Serial)
 			}
 			r.Current = r.Current || v.quorumWhere(o.Buckets, owned)
 		}
@@ -151,10 +165,11 @@ func (v *View) Recover(serial uint64, record statemgr.Record) Recovery {
 	for _, e := range v.newest() {
 		switch own := e.Run == record.Journal; {
 		case !own && e.Serial <= takenIn[e.Run], own && (!record.Open || e.Serial <= serial):
+			r.Spent = append(r.Spent, e.Run)
 		case own && e.Base <= serial:
 			r.Next = &e
 		case !own && v.quorumLacks(e.Run):
-			r.outlived = append(r.outlived, e)
+			// Not named. Nor is it spent: the buckets answer at different times, so its run may have begun during the read.
 		default:
 			r.Whole, r.Current = r.Whole && !own, r.Current && !own
 			r.Leftovers = append(r.Leftovers, e)

@@ -75,3 +75,19 @@ func TestRecover(t *testing.T) {
 		}
 	}
 }
+
+// One opening can hold other entries in each bucket, so its owner and count do not say what it has.
+func TestCoversOnlyEntriesThatWereSeen(t *testing.T) {
+	opening := func(entries ...Entry) *object { return &object{Owner: "z", Seq: 1, Entries: entries} }
+	v := viewOf([3]*object{silent, opening(Entry{Run: "x", Serial: 6}), opening()})
+	for e, want := range map[*Entry]bool{
+		{Run: "x", Serial: 5}: true,
+		{Run: "x", Serial: 6}: true,
+		{Run: "x", Serial: 7}: false,
+		{Run: "y", Serial: 6}: false,
+	} {
+		if got := v.covers(opening(*e)); got != want {
+			t.Errorf("entry %s%d: got %t, want %t", e.Run, e.Serial, got, want)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -178,5 +179,61 @@ func TestAFenceSettlesTheStaleCopyThatItsOpeningKept(t *testing.T) {
 		y.scribe().records("b").finish()
 		s.start().scribe().kill()
 		s.nextApplySees("s b", "")
+	})
+}
+
+// The resource "undone" has left the state since B's copy was written, so nothing may bring it back.
+func TestAnOpeningDoesNotSpreadAStaleCopy(t *testing.T) {
+	journalStories(t, []string{"AB", "ABC"}, func(s *stage) {
+		x := s.start().scribe().records("undone")
+		x.lose(journalIn("B"))
+		x.current = x.base
+		x.finish()
+		y := s.start()
+		y.lose(journalIn("B"))
+		y.scribe().records("b").finish()
+		for range 2 {
+			s.start().opens().kill()
+			s.nextApplySees("s b", "")
+		}
+	})
+}
+
+// A and C answer for the journal before the run begins. B does so, and all answer for the
+// state, after a program that knows no journal has written over that run's stamp.
+func TestAJournalThatWasReadBeforeTheStateIsReadAgain(t *testing.T) {
+	journalStories(t, []string{"ABC"}, func(s *stage) {
+		r := s.start()
+		r.before(func(call memstore.Call) bool { return !journalIn("AC")(call) }, func() {
+			time.Sleep(latency)
+			s.start().scribe().records("a").kill()
+			old := s.start()
+			old.State = remotestate.New(s.options(s.layout, old.send)).State(key)
+			old.read()
+			s.must(old.fence())
+			old.finish()
+		})
+		r.ExpectApply()
+		if got := strings.Join(shownBy(r.read()), " "); got != "s a" {
+			s.t.Fatalf("the apply sees or names %q, want %q", got, "s a")
+		}
+	})
+}
+
+// The checkpoint that has "a" is in B alone, so it is no reason to drop the entry from A.
+func TestAnOpeningKeepsAnEntryThatOnlyAnUncommittedVersionHas(t *testing.T) {
+	journalStories(t, []string{"AB"}, func(s *stage) {
+		x := s.start().scribe().records("a")
+		x.reachOnly("B")
+		s.fails(x.checkpoint("b"), nil)
+		x.kill()
+		r := s.start().lock()
+		plan, err := r.PlanRepair(s.ctx, "")
+		s.must(err)
+		r.reachOnly("")
+		s.fails(plan.Apply(s.ctx), nil)
+		r.kill()
+		s.outage("B")
+		s.start().reads("s a")
 	})
 }

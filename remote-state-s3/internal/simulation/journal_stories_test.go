@@ -35,7 +35,8 @@ type scribe struct {
 	base state
 }
 
-func (r *run) scribe() *scribe {
+// opens reads as an apply does, and opens the journal.
+func (r *run) opens() *run {
 	r.t.Helper()
 	r.ExpectApply()
 	r.read()
@@ -43,7 +44,12 @@ func (r *run) scribe() *scribe {
 	if r.must(err); !opened {
 		r.t.Fatal("the journal was not opened")
 	}
-	r.must(r.Fence(r.ctx, stateOf().encode(), statemgr.Record{Open: true, Complete: true}))
+	return r
+}
+
+func (r *run) scribe() *scribe {
+	r.t.Helper()
+	r.must(r.opens().Fence(r.ctx, stateOf().encode(), statemgr.Record{Open: true, Complete: true}))
 	return &scribe{r, r.current}
 }
 

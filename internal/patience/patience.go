@@ -2,7 +2,7 @@
 // how long a quorum waits for the rest, and how long an outage is ridden out.
 //
 // Its rule is to give up on a bucket quickly only while there is somewhere else
-// to go. docs/waiting.md has the same figures, for users.
+// to go. The README beside this file has the figures.
 package patience
 
 import (

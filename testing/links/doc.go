@@ -1,0 +1,3 @@
+// Package links tests that the documentation hangs together: every relative link
+// and anchor in a Markdown file resolves, and every page that another file names exists.
+package links

@@ -26,6 +26,9 @@ func (w *world) pipeline(b binary, backend rig.Backend) *rig.Dir {
 	w.check(err)
 	bin := w.t.TempDir()
 	w.check(os.Symlink(w.path(b), filepath.Join(bin, "terraform")))
+	jq, err := servers.Program("jq")
+	w.check(err)
+	w.check(os.Symlink(jq, filepath.Join(bin, "jq")))
 	d.Env["PATH"] = bin + string(os.PathListSeparator) + d.Env["PATH"]
 	d.Env["TF_S3_LOCK_TTL"] = "10s"
 	d.Binary = filepath.Join(w.example("pipelines"), "s3ha-ci.sh")
@@ -39,6 +42,11 @@ func (w *world) applyUntil(d *rig.Dir, trap ledger.Trap) *proc.Process {
 	w.do(d, "plan")
 	apply, err := d.Start("apply")
 	w.check(err)
+	return w.heldBy(trap, apply)
+}
+
+func (w *world) heldBy(trap ledger.Trap, apply *proc.Process) *proc.Process {
+	w.t.Helper()
 	ctx, cancel := apply.Context(w.ctx)
 	defer cancel()
 	if err := w.Ledger.WaitHeld(ctx, trap.Op, trap.Name); err != nil {
@@ -65,32 +73,90 @@ func (w *world) importSlowAndRetry(d *rig.Dir, backend rig.Backend) {
 	w.wantStored(backend, 3)
 }
 
-func TestPipelineRetryAdoptsWhatAKilledCreateLeft(t *testing.T) {
+// searchable is rig.QuickThenSlow(n) with a slow object that a plan can look for.
+func searchable(n int) string {
+	return strings.Replace(rig.QuickThenSlow(n), `"ledger_object" "slow"`, `"ledger_listed" "slow"`, 1)
+}
+
+// nextJob returns a fresh checkout of d's configuration, with the saved plan and its lock file.
+func (w *world) nextJob(d *rig.Dir) *rig.Dir {
+	w.t.Helper()
+	next := *d
+	next.Path = w.t.TempDir()
+	w.carry(d.Path, next.Path, "main.tf", "backend.tf", "tfplan", ".terraform.lock.hcl")
+	return &next
+}
+
+func (w *world) carry(from, to string, files ...string) {
+	w.t.Helper()
+	for _, file := range files {
+		content, err := os.ReadFile(filepath.Join(from, file))
+		w.check(err)
+		w.check(os.WriteFile(filepath.Join(to, file), content, 0o600))
+	}
+}
+
+const onInterrupted = "TF_S3_ON_INTERRUPTED_CREATE"
+
+func TestPipelineAdoptsWhenAsked(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	backend := w.Backend(rig.FileLock)
 	d := w.pipeline(s3ha, backend)
-	w.check(d.Write("main.tf", strings.Replace(rig.QuickThenSlow(2), `"ledger_object" "slow"`, `"ledger_listed" "slow"`, 1)))
+	w.check(d.Write("main.tf", searchable(2)))
+	w.wantExit(d, 1, "apply", "run the plan step first")
+	d.Env[onInterrupted] = "adopt"
 	w.killAfterSlowCreate(d)
 
-	d.Env["TF_S3_ON_INTERRUPTED_CREATE"] = "stop"
+	d.Env[onInterrupted] = "stop"
 	w.wantExit(d, 1, "plan", "to = ledger_listed.slow")
-	delete(d.Env, "TF_S3_ON_INTERRUPTED_CREATE")
+	w.wantExit(d, 1, "apply", "Cannot apply incomplete plan")
+
+	delete(d.Env, onInterrupted)
+	w.do(d, "plan")
+	w.wantExit(d, 3, "apply", "create them again: ledger_listed.slow")
+
+	// The variable comes too late for that plan, which still must not make a second object.
+	d.Env[onInterrupted] = "adopt"
+	w.wantExit(d, 1, "apply", "forbids a second one")
 
 	w.do(d, "plan")
-	w.wantExit(d, 0, "apply", "1 imported, 0 added")
+	w.wantExit(w.nextJob(d), 0, "apply", "1 imported, 0 added")
 	w.wantStored(backend, 3)
 }
 
-func TestPipelineStopsARetryUntilWhatCannotBeFoundIsImported(t *testing.T) {
+func TestPipelineRepeatsACreateThatLeftNothingWhenAsked(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	backend := w.Backend(rig.FileLock)
+	d := w.pipeline(s3ha, backend)
+	w.check(d.Write("main.tf", searchable(2)))
+	d.Env[onInterrupted] = " Adopt\r"
+	w.applyUntil(d, ledger.Trap{Op: ledger.Create, Name: rig.Slow, Effect: ledger.Hang}).Kill()
+	w.check(w.Ledger.Release(ledger.Create, rig.Slow))
+
+	overruled := backend
+	overruled.Args = map[string]string{"on_interrupted_create": `"warn"`}
+	other, err := w.Stack("overruled", overruled, searchable(2))
+	w.check(err)
+	other.Binary, other.Env = d.Binary, d.Env
+	w.do(other, "plan")
+	w.wantExit(other, 3, "apply", "create them again: ledger_listed.slow")
+
+	w.do(d, "plan")
+	w.wantExit(w.nextJob(d), 0, "apply", "1 added")
+	w.wantStored(backend, 3)
+}
+
+func TestPipelineApplyInAJobOfItsOwnStopsARetryWithExitCode3(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	backend := w.Backend(rig.FileLock)
 	d := w.pipeline(s3ha, backend)
 	w.killAfterSlowCreate(d)
 
-	w.wantExit(d, 1, "plan", "ledger_object.slow")
-	w.wantExit(d, 1, "apply")
+	w.do(d, "plan")
+	w.wantExit(w.nextJob(d), 3, "apply", "create them again: ledger_object.slow Add an import block")
 	w.importSlowAndRetry(d, backend)
 }
 
@@ -108,9 +174,6 @@ func TestPipelineScriptOfTheFirstReleaseStillGates(t *testing.T) {
 		t.Fatalf("cannot read the script of commit %s, which needs a full clone: %v", commit, err)
 	}
 	w.check(os.WriteFile(d.Binary, script, 0o700))
-	jq, err := servers.Program("jq")
-	w.check(err)
-	w.check(os.Symlink(jq, filepath.Join(filepath.SplitList(d.Env["PATH"])[0], "jq")))
 	w.killAfterSlowCreate(d)
 
 	w.do(d, "plan")
@@ -156,50 +219,19 @@ func TestPipelineRefusesStock(t *testing.T) {
 	w.wantExit(d, 1, "apply", "is not s3ha")
 }
 
-// Release 0.1.0 ignores the variable that protects a retry. A stand-in gives its version.
-func TestPipelineRefusesTheFirstRelease(t *testing.T) {
+// Release 0.1.0 ignores the variable, so the script must not rely on it. A stand-in gives that version, and drops the variable.
+func TestPipelineGatesTheFirstReleaseWhateverIsAsked(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	d := w.pipeline(s3ha, w.Backend(rig.FileLock))
 	version := regexp.MustCompile(`("s3ha_version":\s*)"[^"]+"`).
 		ReplaceAllString(w.do(w.Dir(d.Path), "version", "-json").Stdout, `$1"0.1.0"`)
-	w.check(os.WriteFile(filepath.Join(d.Path, "terraform"), []byte("#!/bin/sh\necho '"+version+"'\n"), 0o700))
+	standIn := fmt.Sprintf("#!/bin/sh\n[ $1 != version ] || exec echo '%s'\nunset %s\nexec '%s' \"$@\"\n", version, onInterrupted, w.Terraform)
+	w.check(os.WriteFile(filepath.Join(d.Path, "terraform"), []byte(standIn), 0o700))
 	d.Env["PATH"] = d.Path + string(os.PathListSeparator) + d.Env["PATH"]
-	w.wantExit(d, 1, "plan", "s3ha 0.1 would repeat")
-}
+	d.Env[onInterrupted] = "adopt"
+	w.killAfterSlowCreate(d)
 
-// A stand-in repository spares a compile. `make test-build` tests the real `make install`.
-func TestPipelineInstallBuildsEachCommitOnce(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	git := w.Dir(t.TempDir())
-	git.Binary = "git"
-	w.do(git, "init")
-	commit := func(name string) string {
-		w.check(git.Write("Makefile", "install:\n\tmkdir -p $(PREFIX)/bin\n\tcd $(PREFIX)/bin && echo "+name+" >terraform && chmod +x terraform\n"))
-		w.do(git, "add", "Makefile")
-		w.do(git, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", name)
-		return strings.TrimSpace(w.do(git, "rev-parse", "HEAD").Stdout)
-	}
-	first, second := commit("first"), commit("second")
-
-	d := w.pipeline(s3ha, w.Backend(rig.FileLock))
-	absent := filepath.Join(t.TempDir(), "absent")
-	for _, step := range []struct {
-		repository, commit string
-		code               int
-		installed          string
-	}{
-		{git.Path, first, 0, "first"},
-		{absent, first, 0, "first"},
-		{absent, second, 128, "first"},
-		{git.Path, "main", 1, "first"},
-		{git.Path, second, 0, "second"},
-	} {
-		d.Env["S3HA_REPOSITORY"], d.Env["S3HA_COMMIT"] = step.repository, step.commit
-		w.wantExit(d, step.code, "install cache")
-		if got, err := os.ReadFile(filepath.Join(d.Path, "cache", "bin", "terraform")); string(got) != step.installed+"\n" {
-			t.Fatalf("after %+v, the binary is %q (error: %v)", step, got, err)
-		}
-	}
+	w.do(d, "plan")
+	w.wantExit(d, 3, "apply", "create them again: ledger_object.slow")
 }

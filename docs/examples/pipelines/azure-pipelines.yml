@@ -1,3 +1,5 @@
+# To retry, choose "Run new": an apply that has begun leaves its plan stale.
+# Add your AWS credentials to the steps that run terraform. The artifacts hold secrets, so keep the project private.
 trigger:
   batch: "true"
   branches:
@@ -7,42 +9,52 @@ pool:
   vmImage: ubuntu-latest
 
 variables:
-  S3HA_REPOSITORY: https://git.example.com/REPLACE-ME/s3ha.git
-  S3HA_COMMIT: REPLACE-WITH-A-FULL-COMMIT-ID
-  S3HA_PREFIX: $(Pipeline.Workspace)/s3ha
+  S3HA_URL: https://example.com/REPLACE-ME/s3ha_0.2.0_terraform_1.16.4-full_linux_amd64.tar.gz
+  S3HA_SHA256: REPLACE-WITH-ITS-CHECKSUM
+  TF_S3_LOCK_TTL: 60s
+  TF_S3_ON_INTERRUPTED_CREATE: adopt
+  TF_INPUT: "0"
 
-# Add your AWS credentials to the steps Plan and Apply.
-steps:
-  - task: Cache@2
-    inputs:
-      key: 's3ha | "$(Agent.OS)" | "$(Agent.OSArchitecture)" | "$(S3HA_COMMIT)"'
-      path: $(S3HA_PREFIX)
-      cacheHitVar: S3HA_CACHED
-  - task: GoTool@0
-    condition: and(succeeded(), ne(variables.S3HA_CACHED, 'true'))
-    inputs:
-      version: 1.26.8
-  - displayName: Set up s3ha
-    bash: |
-      set -e
-      ci/s3ha-ci.sh install "$S3HA_PREFIX"
-      echo "##vso[task.prependpath]$S3HA_PREFIX/bin"
+jobs:
+  - job: plan
+    steps:
+      - template: azure-setup-s3ha.yml
+      - bash: terraform init
+        workingDirectory: infra
+      # The task passes one signal to its shell, so exec makes Terraform that process.
+      - bash: exec terraform plan -lock-timeout=5m -out=tfplan
+        workingDirectory: infra
+      - task: CopyFiles@2
+        inputs:
+          SourceFolder: infra
+          Contents: |
+            tfplan
+            .terraform.lock.hcl
+          TargetFolder: $(Build.ArtifactStagingDirectory)
+      - publish: $(Build.ArtifactStagingDirectory)
+        condition: and(succeeded(), eq(variables['Build.SourceBranch'], 'refs/heads/main'))
+        artifact: plan
 
-  - displayName: Plan
-    bash: exec ../ci/s3ha-ci.sh plan
-    workingDirectory: infra
-  - displayName: Apply
+  - job: apply
+    dependsOn: plan
     condition: and(succeeded(), eq(variables['Build.SourceBranch'], 'refs/heads/main'))
-    bash: exec ../ci/s3ha-ci.sh apply
-    workingDirectory: infra
-
-  # State that could not be saved. It holds secrets, so keep the project private.
-  - task: CopyFiles@2
-    condition: or(failed(), canceled())
-    inputs:
-      SourceFolder: infra
-      Contents: errored*.tfstate
-      TargetFolder: $(Build.ArtifactStagingDirectory)
-  - publish: $(Build.ArtifactStagingDirectory)
-    condition: or(failed(), canceled())
-    artifact: unsaved-state-$(System.JobAttempt)
+    steps:
+      - template: azure-setup-s3ha.yml
+      - task: DownloadPipelineArtifact@2
+        inputs:
+          artifactName: plan
+          targetPath: $(Build.SourcesDirectory)/infra
+      - bash: terraform init -lockfile=readonly
+        workingDirectory: infra
+      - bash: exec terraform apply -lock-timeout=5m tfplan
+        workingDirectory: infra
+      # State that could not be saved.
+      - task: CopyFiles@2
+        condition: or(failed(), canceled())
+        inputs:
+          SourceFolder: infra
+          Contents: errored*.tfstate
+          TargetFolder: $(Build.ArtifactStagingDirectory)
+      - publish: $(Build.ArtifactStagingDirectory)
+        condition: or(failed(), canceled())
+        artifact: unsaved-state-$(System.JobAttempt)

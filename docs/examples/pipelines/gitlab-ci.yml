@@ -1,6 +1,10 @@
+# To retry, run a new pipeline: an apply that has begun leaves its plan stale.
 variables:
-  S3HA_REPOSITORY: https://git.example.com/REPLACE-ME/s3ha.git
-  S3HA_COMMIT: REPLACE-WITH-A-FULL-COMMIT-ID
+  S3HA_URL: https://example.com/REPLACE-ME/s3ha_0.2.0_terraform_1.16.4-full_linux_amd64.tar.gz
+  S3HA_SHA256: REPLACE-WITH-ITS-CHECKSUM
+  TF_S3_LOCK_TTL: 60s
+  TF_S3_ON_INTERRUPTED_CREATE: adopt
+  TF_INPUT: "0"
 
 workflow:
   rules:
@@ -8,38 +12,47 @@ workflow:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
 
 # Add your AWS credentials: the plan role's to one job, and the apply role's to the other.
-.terraform:
-  image: golang:1.26
-  cache:
-    key: s3ha-$CI_RUNNER_EXECUTABLE_ARCH-$S3HA_COMMIT
-    paths: [.s3ha]
-    when: always
+default:
+  image: buildpack-deps:stable-scm
   before_script:
-    - ci/s3ha-ci.sh install .s3ha
+    - |
+      set -e
+      if [ -n "$S3HA_URL" ]; then
+        rm -rf .s3ha && mkdir -p .s3ha/bin
+        curl -fsSL --retry 3 -o .s3ha/archive "$S3HA_URL"
+        echo "$(echo "$S3HA_SHA256" | grep -Eio '[0-9a-f]{64}')  .s3ha/archive" | sha256sum -c -
+        tar -xzf .s3ha/archive -C .s3ha/bin terraform
+      else
+        ci/s3ha-ci.sh install .s3ha
+      fi
     - export PATH="$CI_PROJECT_DIR/.s3ha/bin:$PATH"
     - cd infra
 
 plan:
-  extends: .terraform
-  rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  stage: build
   script:
-    - exec ../ci/s3ha-ci.sh plan
+    - terraform init
+    - exec terraform plan -lock-timeout=5m -out=tfplan
+  # A plan holds secrets, as does the state below.
+  artifacts:
+    access: developer
+    expire_in: 1 day
+    paths: [infra/tfplan, infra/.terraform.lock.hcl]
 
 apply:
-  extends: .terraform
+  stage: deploy
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   resource_group: terraform
   interruptible: false
-  # A retry plans anew, and adopts what was being created or stops, so it is safe after a lost runner.
-  retry:
-    max: 2
-    when: [runner_system_failure, stuck_or_timeout_failure]
+  # A job that times out uploads nothing, so the script has a shorter limit of its own.
+  timeout: 60m
+  variables:
+    RUNNER_SCRIPT_TIMEOUT: 45m
   script:
-    - ../ci/s3ha-ci.sh plan
-    - exec ../ci/s3ha-ci.sh apply
-  # State that could not be saved. It holds secrets.
+    - terraform init -lockfile=readonly
+    - exec terraform apply -lock-timeout=5m tfplan
+  # State that could not be saved.
   artifacts:
     when: on_failure
     access: developer

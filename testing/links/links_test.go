@@ -67,8 +67,8 @@ func TestBrokenLinks(t *testing.T) {
 }
 
 func TestMissingPages(t *testing.T) {
-	text := "See docs/a.md, ../a.md#twice, sums.md5 and https://example.com/no.md.\nSee docs/no.md or docs/a.md#no."
-	want := []string{"docs/x/y.tf:2: docs/no.md", "docs/x/y.tf:2: docs/a.md#no"}
+	text := "See docs/a.md, ../a.md#twice, ../../a.md, sums.md5 and https://example.com/no.md.\nSee docs/no.md or docs/a.md#no, and ../no.md."
+	want := []string{"docs/x/y.tf:2: docs/no.md", "docs/x/y.tf:2: docs/a.md#no", "docs/x/y.tf:2: ../no.md"}
 	if got := missingPages(sample, "docs/x/y.tf", text); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -94,7 +94,8 @@ func leadsSomewhere(repo fs.FS, from, target string) bool {
 }
 
 // missingPages does the same for the pages that code, a script or an example names.
-// A name may start from the repository's root or from the file's own folder.
+// A name may start from the repository's root or from the file's own folder. One that
+// climbs with ../ may also lead into the manual, from a folder that the code supplies.
 func missingPages(repo fs.FS, file, text string) []string {
 	var missing []string
 	for i, line := range strings.Split(text, "\n") {
@@ -103,8 +104,11 @@ func missingPages(repo fs.FS, file, text string) []string {
 		}
 		for _, name := range pageName.FindAllString(webAddress.ReplaceAllString(line, ""), -1) {
 			page, anchor, _ := strings.Cut(name, "#")
-			fromRoot, fromFolder := path.Join(".", page), path.Join(path.Dir(file), page)
-			if !resolves(repo, fromRoot, anchor) && !resolves(repo, fromFolder, anchor) {
+			places := []string{path.Join(".", page), path.Join(path.Dir(file), page)}
+			if strings.HasPrefix(page, "../") {
+				places = append(places, path.Join("docs", path.Join("/", page)))
+			}
+			if !slices.ContainsFunc(places, func(place string) bool { return resolves(repo, place, anchor) }) {
 				missing = append(missing, fmt.Sprintf("%s:%d: %s", file, i+1, name))
 			}
 		}

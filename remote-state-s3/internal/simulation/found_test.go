@@ -237,3 +237,33 @@ func TestAnOpeningKeepsAnEntryThatOnlyAnUncommittedVersionHas(t *testing.T) {
 		s.start().reads("s a")
 	})
 }
+
+// The run has opened the journal when the rival reads. It fences and appends when only B has yet to answer the second read.
+func TestAnOpeningKeepsAnEntryThatOnlyTheEndOfItsSecondReadSaw(t *testing.T) {
+	journalStories(t, []string{"ABC"}, func(s *stage) {
+		r, rival := s.start().opens(), s.start()
+		reads := 0
+		rival.before(func(call memstore.Call) bool {
+			if !journalIn("B")(call) {
+				return false
+			}
+			reads++
+			return reads == 2
+		}, func() {
+			time.Sleep(latency)
+			r.lose(journalIn("C"))
+			s.must(r.fence())
+			(&scribe{r, r.current}).records("a").kill()
+		})
+		rival.ExpectApply()
+		if got := shownBy(rival.read()); len(got) != 1 {
+			s.t.Fatalf("the rival sees or names %q, so no quorum seemed to be without the entry", got)
+		}
+		_, err := rival.OpenJournal(s.ctx)
+		s.must(err)
+		s.fails(rival.fence(), remotestate.ErrOvertaken)
+		rival.kill()
+		s.outage("A")
+		s.nextApplySees("s a", "")
+	})
+}

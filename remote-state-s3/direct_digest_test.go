@@ -266,7 +266,7 @@ func TestDigestThatCannotBeReached(t *testing.T) {
 		if e.ok(err); !got.Unverified {
 			e.t.Error("the read counts as verified")
 		}
-		e.says(j.output(), "unverified", "access denied")
+		e.says(j.output(), "may be out of date", "access denied")
 	})
 	onEstate(t, "never means no state", table, func(e *estate) {
 		e.is(e.job().failing(digestRead, storage.ErrUnreachable).read(), storage.ErrUnreachable)

@@ -33,13 +33,13 @@ func TestOneBucketStatusAndRepair(t *testing.T) {
 		},
 		"interrupted in a create": {
 			func(e *estate) { interrupt(e, statemgr.Operation{Address: "a.b\x1b", Action: statemgr.Create}) },
-			remotestate.Current, remotestate.Open, "Interrupted operations are on record (1)", `Forget the interrupted create of a.b\x1b`, false, 3,
+			remotestate.Current, remotestate.Open, "1 operation was interrupted", `Forget the interrupted create of a.b\x1b`, false, 3,
 		},
 		"the digest was left open": {
 			func(e *estate) {
 				e.ok(e.job().failing(nthOf(2, request(memstore.Put, appDigestID)), storage.ErrDenied).apply(3))
 			},
-			remotestate.Current, remotestate.Open, "left open", "Set the digest", false, 3,
+			remotestate.Current, remotestate.Open, "digest is unfinished", "Set the digest", false, 3,
 		},
 		"written without the table": {
 			func(e *estate) { e.put(e.east, appKey, stateAt(3)) },
@@ -119,7 +119,7 @@ func TestOneBucketStatusAndRepair(t *testing.T) {
 		e.setup = setup{file: true}
 		j := e.job()
 		e.fails(errors.Join(j.apply(2), j.unlock()), "Correct replica_buckets")
-		e.says(j.output(), "unverified")
+		e.says(j.output(), "may be out of date")
 		steps, err := e.job().repair("")
 		e.ok(err)
 		e.says(steps, "Stop replicating")

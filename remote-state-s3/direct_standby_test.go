@@ -97,7 +97,7 @@ func TestStandbyWhileThePrimaryAnswers(t *testing.T) {
 			if e.ok(err); !got.Unverified {
 				e.t.Errorf("serial %d counts as verified", got.Serial)
 			}
-			e.says(j.output(), "unverified", "serial 2")
+			e.says(j.output(), "may be out of date", "serial 2")
 		})
 	}
 	onEstate(t, "a standby that was never seeded is no deletion", activeStandby, func(e *estate) {

@@ -259,7 +259,7 @@ func TestOneBucketOnStoresWithoutConditions(t *testing.T) {
 			e.fails(j.apply(2), "does not honour conditional writes", "Remove lock_ttl")
 			e.ok(j.unlock())
 			e.reads(e.job(), 1)
-			e.healthyBut("digest was left open")
+			e.healthyBut("digest is unfinished")
 		})
 	}
 	onEstate(t, "a store that has judged a condition keeps getting them", setup{}, func(e *estate) {

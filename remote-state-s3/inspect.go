@@ -72,9 +72,7 @@ func (s *State) status(ctx context.Context) (*Status, error) {
 	if judged.Current.Doc == nil && judged.Finding == nil && s.wasDeleted(judged.Copies[0]) {
 		st.add(problem.FoundDeleted())
 	}
-	for _, l := range locks {
-		st.addLock(l, len(locks))
-	}
+	st.addLocks(locks)
 	st.addRun()
 	st.Sync = s.planSync(st, judged, recovered, len(stages) > 0)
 	st.gone = judged.Current.Doc.Live() == nil && judged.Obstacle == nil && judged.Finding == nil
@@ -219,34 +217,45 @@ func (l *foundLock) read(ctx context.Context) {
 	}
 }
 
-// addLock reports one of the total slots that were found.
-func (st *Status) addLock(l foundLock, total int) {
+// addLocks reports the slots that were found. Whether a lease has expired depends on all of its holder's slots.
+func (st *Status) addLocks(found []foundLock) {
+	for _, l := range found {
+		st.Locks = append(st.Locks, l.status(len(found)))
+	}
+	for i, l := range found {
+		entry := &st.Locks[i]
+		entry.Expired = !entry.Leftover && st.isDead(*entry)
+		switch {
+		case l.unseen:
+			st.Unseen = append(st.Unseen, problem.UnseenLock(entry.Where))
+		case l.err != nil:
+			st.add(problem.FoundLockFailing(entry.Where, l.err))
+		case entry.TTL == 0:
+			st.add(problem.FoundLock(entry.Holder.ID))
+		case entry.Leftover:
+			st.add(problem.FoundLeftoverLock(entry.Where))
+		case entry.Expired:
+			st.add(problem.FoundExpiredLease(entry.Holder.Who, entry.TTL))
+		default:
+			st.add(problem.FoundLease(entry.Holder.Who, entry.TTL))
+		}
+	}
+}
+
+// status describes one of the total slots that were found.
+func (l foundLock) status(total int) LockStatus {
 	entry := LockStatus{Where: l.slot.String()}
 	if l.err != nil {
-		entry.Error = text.Plain(l.err.Error())
-		st.Locks = append(st.Locks, entry)
-		if l.unseen {
-			st.Unseen = append(st.Unseen, problem.UnseenLock(entry.Where))
-		} else {
-			st.add(problem.FoundLockFailing(entry.Where, l.err))
-		}
-		return
+		entry.Error, entry.Unreachable = text.Plain(l.err.Error()), reach.Unreachable(l.err)
+		return entry
 	}
 	entry.Holder, entry.Age = l.record.Info, l.record.Age
 	if l.record.Lease != nil {
 		entry.TTL = l.record.Lease.TTL()
+		entry.Leftover = total == 1 && quorum.Of(len(l.stage.Members)).ByMajority()
 	}
 	_, entry.isFile = l.slot.(lock.File)
-	entry.leftover = total == 1 && quorum.Of(len(l.stage.Members)).ByMajority()
-	st.Locks = append(st.Locks, entry)
-	switch {
-	case entry.TTL == 0:
-		st.add(problem.FoundLock(entry.Holder.ID))
-	case entry.leftover:
-		st.add(problem.FoundLeftoverLock(entry.Where))
-	default:
-		st.add(problem.FoundLease(entry.Holder.Who, entry.TTL))
-	}
+	return entry
 }
 
 func (st *Status) addRun() {

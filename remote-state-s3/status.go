@@ -92,7 +92,14 @@ type LockStatus struct {
 	// Age is the time since the last renewal, or zero if the store does not say.
 	Age   time.Duration
 	Error string
+	// Unreachable: Error is an outage, and no refusal.
+	Unreachable bool
+	// Leftover: the lock is a lease in too few places to block anything.
+	Leftover bool
+	// Expired: the lock is a lease that was not renewed in time. A table does not
+	// date a lease, so one that is only there is never known to have expired.
+	Expired bool
 
-	// isFile: the lock is no table's item. leftover: it is in too few places to block anything.
-	isFile, leftover bool
+	// isFile: the lock is no table's item.
+	isFile bool
 }

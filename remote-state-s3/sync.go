@@ -63,7 +63,7 @@ func (s *State) planSync(st *Status, judged *engine.Judgement, r *recovery, hasL
 
 	live, dead := st.sortLocks()
 	for _, l := range dead {
-		plan.Steps = append(plan.Steps, problem.StepRemoveLock(l.Where))
+		plan.Steps = append(plan.Steps, problem.StepRemoveLock(l.Where, l.Expired))
 	}
 	switch {
 	case len(plan.Steps) == 0:
@@ -92,18 +92,22 @@ func (s *State) otherList(judged *engine.Judgement) *problem.Problem {
 // sortLocks tells the locks whose holder may be at work from those that the next holder would remove.
 func (st *Status) sortLocks() (live, dead []LockStatus) {
 	for _, l := range st.Locks {
-		// A table does not date a lease. There it is as dead as its holder's lock files.
-		files := slices.DeleteFunc(slices.Clone(st.Locks), func(f LockStatus) bool { return !f.isFile || f.Holder.ID != l.Holder.ID })
-		renewed := slices.ContainsFunc(files, func(f LockStatus) bool { return f.Age <= f.TTL && !f.leftover })
 		switch {
-		case l.Error != "":
-		case l.TTL == 0 || len(files) == 0 || renewed:
-			live = append(live, l)
-		default:
+		case st.isDead(l):
 			dead = append(dead, l)
+		case l.Error == "":
+			live = append(live, l)
 		}
 	}
 	return live, dead
+}
+
+// isDead reports whether l is a lease that has expired or blocks nothing.
+func (st *Status) isDead(l LockStatus) bool {
+	// A table does not date a lease. There it is as dead as its holder's lock files.
+	files := slices.DeleteFunc(slices.Clone(st.Locks), func(f LockStatus) bool { return !f.isFile || f.Holder.ID != l.Holder.ID })
+	renewed := slices.ContainsFunc(files, func(f LockStatus) bool { return f.Age <= f.TTL && !f.Leftover })
+	return l.TTL > 0 && len(files) > 0 && !renewed
 }
 
 // TryLock is Lock, but does not wait to see whether a lease is renewed.

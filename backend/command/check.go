@@ -17,6 +17,7 @@ var checkCommand = &Command{
 	synopsis: "Try the state's buckets, table and role on scratch keys",
 	description: `Try the real buckets, table and role: permissions, conditional writes,
 encryption, latency, the buckets' settings, and the loss of each region.
+It also advises on what the configuration does not protect against.
 
 It writes only scratch keys beside the state, KEY.check.*, and removes
 them. It touches no state. Its report holds no secret. It needs the "s3"
@@ -69,32 +70,49 @@ func runCheck(s *session) error {
 
 var verdictStyles = map[check.Verdict]style{check.OK: good, check.Warning: amiss, check.Failed: bad, check.NotChecked: plain}
 
+// showFindings gives the verdict, what is amiss, the advice, and last what passed.
 func (s *session) showFindings(findings []check.Finding, tally map[check.Verdict]int) {
-	const line = "  %-13s%-20s%s"
-	words := strings.NewReplacer("_", " ").Replace
-	s.say(bold, "Check for state %q of workspace %q", s.key, s.workspace)
-	heading := ""
-	for _, f := range findings {
-		subject := sentence(f.Subject)
-		if f.Region != "" {
-			subject += " in " + f.Region
-		}
-		if subject != heading {
-			heading = subject
-			s.blank()
-			s.say(bold, "%s", heading)
-		}
-		s.say(verdictStyles[f.Verdict], line, words(string(f.Verdict)), words(f.Check), f.Detail)
-		if f.Cure != "" {
-			s.say(plain, line, "", "", "Cure: "+f.Cure)
-		}
-	}
-	s.blank()
 	counts := fmt.Sprintf("%d failed, %s, %d not checked, %d ok.",
 		tally[check.Failed], count(tally[check.Warning], "warning"), tally[check.NotChecked], tally[check.OK])
 	if tally[check.Failed] > 0 {
 		s.say(bold+bad, "Not fit: %s", counts)
 	} else {
 		s.say(bold+good, "Fit, as far as was checked: %s", counts)
+	}
+	s.say(plain, "The tests used scratch keys beside state %q of workspace %q, and did not touch it.", s.key, s.workspace)
+
+	for _, verdict := range []check.Verdict{check.Failed, check.Warning, check.NotChecked} {
+		s.showBySubject(findings, verdict)
+	}
+	if lines := advice(s.stack.Settings); len(lines) > 0 {
+		s.blank()
+		s.say(bold, "Advice on the configuration")
+		s.bullets(lines)
+	}
+	s.showBySubject(findings, check.OK)
+}
+
+// showBySubject lists the findings that have one verdict, under the bucket or table that each is about.
+func (p printer) showBySubject(findings []check.Finding, verdict check.Verdict) {
+	const line = "  %-13s%-20s%s"
+	words := strings.NewReplacer("_", " ").Replace
+	heading := ""
+	for _, f := range findings {
+		if f.Verdict != verdict {
+			continue
+		}
+		subject := sentence(f.Subject)
+		if f.Region != "" {
+			subject += " in " + f.Region
+		}
+		if subject != heading {
+			heading = subject
+			p.blank()
+			p.say(bold, "%s", heading)
+		}
+		p.say(verdictStyles[verdict], line, words(string(verdict)), words(f.Check), f.Detail)
+		if f.Cure != "" {
+			p.say(plain, line, "", "", "Cure: "+f.Cure)
+		}
 	}
 }

@@ -113,6 +113,11 @@ func failf(summary, format string, args ...any) error {
 	return &failure{tfdiags.Diagnostics{tfdiags.Sourceless(tfdiags.Error, summary, fmt.Sprintf(format, args...))}}
 }
 
+// after puts what a user needs first ahead of an error of the store, which may end in the SDK's words.
+func after(verdict string, err error) error {
+	return fmt.Errorf("%s\n\n%s", verdict, sentence(err.Error()))
+}
+
 // diagnose leaves warnings out, because Terraform prints them on stdout.
 func (c *Command) diagnose(err error) tfdiags.Diagnostics {
 	f, ok := errors.AsType[*failure](err)

@@ -51,21 +51,20 @@ func TestPromises(t *testing.T) {
 	}
 	for name, test := range map[string]struct {
 		settings config.Settings
-		mode     remotestate.Mode
 		want     string // the initials of P1 to P8
 	}{
-		"no lock":                  {config.Settings{Sites: []config.Site{a}}, remotestate.Single, "yyyynnny"},
-		"off":                      {config.Settings{Sites: []config.Site{a}, Table: "t", Persist: config.Persist{Off: true}}, remotestate.Single, "nppyynny"},
-		"the bucket as the prefix": {config.Settings{Sites: []config.Site{a}, Table: "t", LockIDPrefix: "a"}, remotestate.Single, "yypyynny"},
-		"access point":             {config.Settings{Sites: []config.Site{point}}, remotestate.Single, "yyypnnny"},
-		"standby":                  {config.Settings{Sites: []config.Site{a, b}, Table: "t", LockIDPrefix: "p", S3Replication: true}, remotestate.ServiceCopies, "yypyyppp"},
-		"two":                      {replicated(nil, a, b), remotestate.ClientCopies, "yyyyypyp"},
-		"two, failed over":         {replicated([]string{"b"}, a, b), remotestate.ClientCopies, "yyyyppyp"},
-		"three need no failover":   {replicated([]string{"b"}, a, b, c), remotestate.ClientCopies, "yyyyyyyp"},
-		"three in two regions":     {replicated(nil, a, b, config.Site{Bucket: "c", Region: "1"}), remotestate.ClientCopies, "yyyyypyp"},
+		"no lock":                  {config.Settings{Sites: []config.Site{a}}, "yyyynnny"},
+		"off":                      {config.Settings{Sites: []config.Site{a}, Table: "t", Persist: config.Persist{Off: true}}, "nppyynny"},
+		"the bucket as the prefix": {config.Settings{Sites: []config.Site{a}, Table: "t", LockIDPrefix: "a"}, "yypyynny"},
+		"access point":             {config.Settings{Sites: []config.Site{point}}, "yyypnnny"},
+		"standby":                  {config.Settings{Sites: []config.Site{a, b}, Table: "t", LockIDPrefix: "p", S3Replication: true}, "yypyyppp"},
+		"two":                      {replicated(nil, a, b), "yyyyypyp"},
+		"two, failed over":         {replicated([]string{"b"}, a, b), "yyyyppyp"},
+		"three need no failover":   {replicated([]string{"b"}, a, b, c), "yyyyyyyp"},
+		"three in two regions":     {replicated(nil, a, b, config.Site{Bucket: "c", Region: "1"}), "yyyyypyp"},
 	} {
 		got := ""
-		for _, p := range promises(&test.settings, &remotestate.Status{Mode: test.mode}) {
+		for _, p := range promises(&test.settings, &remotestate.Status{}) {
 			if got += string(p.Given[0]); p.Given != fully && p.Advice == "" {
 				t.Errorf("%s: %s has no advice", name, p.ID)
 			}

@@ -1,12 +1,15 @@
 package command
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/hashicorp/terraform/internal/states"
 	"github.com/hashicorp/terraform/internal/states/statefile"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/statediff"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
 var diffCommand = &Command{
@@ -43,6 +46,10 @@ func runDiff(s *session) error {
 		return err
 	}
 
+	if to.id == none {
+		s.showMissing(from)
+		return nil
+	}
 	s.say(bold, "State %q of workspace %q", s.key, s.workspace)
 	s.say(plain, "From: %s", describeSide(from))
 	s.say(plain, "To:   %s", describeSide(to))
@@ -57,6 +64,15 @@ func runDiff(s *session) error {
 	return nil
 }
 
+// showMissing is the diff of a version with a state that has been deleted.
+func (s *session) showMissing(from *snapshot) {
+	s.say(bold+amiss, "State %q of workspace %q has been deleted. That destroyed no resource.", s.key, s.workspace)
+	s.say(plain, "To bring back %s, run: terraform state restore %s", describeSide(from), text.Word(from.id))
+	s.blank()
+	s.say(plain, "That would add:")
+	s.showDiff(compare(states.NewState(), from.State))
+}
+
 // pastSnapshot reads and decodes the version that an ID or a serial names.
 func (s *session) pastSnapshot(name string) (*snapshot, error) {
 	version, err := s.past(name)
@@ -69,20 +85,27 @@ func (s *session) pastSnapshot(name string) (*snapshot, error) {
 // currentSnapshot reads the state as a plan would, with what its journal adds.
 func (s *session) currentSnapshot() (*snapshot, error) {
 	version, err := read(s, "a read of", s.state.Read)
-	if err != nil {
-		return nil, fmt.Errorf("%w\n\nTo compare two stored versions instead, run: terraform state diff FROM TO", err)
+	if errors.Is(err, storage.ErrUnreachable) || (err != nil && !s.wasDeleted()) {
+		return nil, after("The current state cannot be read. To compare two stored versions instead, run: terraform state diff FROM TO", err)
 	}
-	if version.Content == nil {
+	if err != nil || version.Content == nil {
 		return &snapshot{File: statefile.New(states.NewState(), "", 0), id: none}, nil
 	}
 	return decodeVersion(version, "")
 }
 
+// wasDeleted tells why a read failed. It refuses a deleted state whose digest remains.
+func (s *session) wasDeleted() bool {
+	if s.interrupt.Err() != nil || s.stack.Settings.Table == "" {
+		return false
+	}
+	status, err := s.examine()
+	return err == nil && slices.Contains(status.Codes, codeDeleted)
+}
+
 func describeSide(v *snapshot) string {
 	var name string
 	switch v.id {
-	case none:
-		return "no state, since there is none now"
 	case "":
 		name = fmt.Sprintf("the current state, serial %d", v.Serial)
 	case fmt.Sprint(v.Serial), fmt.Sprint("serial:", v.Serial):

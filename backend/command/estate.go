@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -54,7 +55,7 @@ func (s *session) listEstate() (*estate, error) {
 		return err
 	})
 	if err != nil {
-		return nil, failf("Failed to list the states", "%s\n\nNothing was changed.", sentence(err.Error()))
+		return nil, failf("Failed to list the states", "No bucket could be listed, so no state was examined. Nothing was changed.\n\n%s", sentence(err.Error()))
 	}
 	return e, nil
 }
@@ -72,23 +73,26 @@ func (s *session) syncAll() error {
 	if err != nil {
 		return err
 	}
+	warn := sync.OnceFunc(s.warnOfNoTable)
 	approved := func(string) bool { return true }
 	if !s.opts.autoApprove {
-		if approved, err = e.approveSyncs(); err != nil {
+		if approved, err = e.approveSyncs(warn); err != nil {
 			return err
 		}
 	}
-	return e.report("Went through", func(c remotestate.Candidate) outcome {
+	return e.report("Finished", func(c remotestate.Candidate) outcome {
 		before := e.look(c)
 		if before.status == nil || !before.status.Sync.Due() || !approved(c.Key) {
 			return before
 		}
+		warn()
 		return e.syncOne(c, before)
 	}, inStep)
 }
 
 // approveSyncs shows what a sync would do, and returns a test for the keys that the user has agreed to.
-func (e *estate) approveSyncs() (func(key string) bool, error) {
+// It calls warn before it asks.
+func (e *estate) approveSyncs(warn func()) (func(key string) bool, error) {
 	due := map[string]bool{}
 	e.each("Examined", e.look, func(o outcome) {
 		if o.status != nil && o.status.Sync.Due() {
@@ -101,6 +105,7 @@ func (e *estate) approveSyncs() (func(key string) bool, error) {
 		return nil, errInterrupted
 	}
 	if len(due) > 0 {
+		warn()
 		e.blank()
 		if err := e.approve(fmt.Sprintf("Do you want to sync %s?", count(len(due), "state"))); err != nil {
 			return nil, err

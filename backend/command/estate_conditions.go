@@ -8,10 +8,19 @@ import (
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
 )
 
-// The codes of an interrupted run's record.
+// The problem codes that the commands tell apart.
 const (
-	codeUnfinished  = "run_unfinished"
-	codeInterrupted = "operations_interrupted"
+	codeUnreachable      = "bucket_unreachable"
+	codeBehind           = "bucket_behind"
+	codeDeleted          = "state_deleted"
+	codeTooFew           = "too_few_buckets"
+	codeTableUnreachable = "table_unreachable"
+	codeDigestOpen       = "digest_open"
+	codeLocked           = "lock_held"
+	codeLeftover         = "lock_leftover"
+	codeLockUnreadable   = "lock_unreadable"
+	codeUnfinished       = "run_unfinished"
+	codeInterrupted      = "operations_interrupted"
 )
 
 // conditionKind is a way in which a state needs attention, in the few words of a table's cell.
@@ -29,25 +38,32 @@ func saying(words string) func(*remotestate.Status) string {
 // conditionKinds has the most urgent first. The last takes any other code.
 var conditionKinds = []conditionKind{
 	{codes: []string{"not_examined", "sync_failed"}, words: saying("failed")},
-	{codes: []string{"state_unreadable", "state_encrypted", "state_deleted"}, words: saying("unreadable")},
+	{codes: []string{"state_unreadable", "state_encrypted", codeDeleted}, words: saying("unreadable")},
 	{words: saying("unprotected"), advice: "Unprotected: no replica has a copy. Seed them with: terraform state sync -all"},
-	{codes: []string{"bucket_behind", "stock_write"}, words: behindWords, advice: "Behind: a bucket lacks the current state. Catch it up with: terraform state sync -all"},
+	{codes: []string{codeBehind, "stock_write"}, words: behindWords, advice: "Behind: a bucket lacks the current state. Catch it up with: terraform state sync -all"},
 	{codes: []string{"forked"}, words: saying("forked"),
 		advice: "Forked: in that stack, choose the bucket to keep with `terraform state status`, and run: terraform state repair -keep=BUCKET"},
-	{codes: []string{"lock_held"}, words: lockWords,
-		advice: "Locked: a sync leaves it alone. If the holder is dead, a lease runs out, and any other lock takes `terraform force-unlock` in that stack."},
+	{codes: []string{codeLocked}, words: lockWords,
+		advice: "Locked: a sync leaves it alone. If the holder is dead, a lease expires by itself, and any other lock needs `terraform force-unlock` in that stack."},
+	{words: saying("expired lock"), advice: "Expired lock: it blocks nothing. The next run takes it over. Or remove it with: terraform state sync -all"},
 	{codes: []string{codeInterrupted, codeUnfinished}, words: runWords,
-		advice: "Interrupted or unfinished: a sync keeps the record. A plan in that stack says what the run may have left."},
+		advice: "Interrupted or unfinished: run `terraform plan` in that stack, which says what the run may have left. A sync does not clear this."},
 	{codes: []string{"bucket_list_differs"}, words: saying("other buckets")},
-	{codes: []string{"digest_open", "lock_leftover"}, words: saying("untidy"),
-		advice: "Untidy: a digest was left open, or a lock file that blocks nothing. Tidy up with: terraform state sync -all"},
-	{codes: []string{"bucket_unreachable", "table_unreachable", "lock_unreadable", "too_few_buckets"}, words: unreadWords,
+	{codes: []string{codeLeftover}, words: saying("leftover lock"), advice: "Leftover lock: it blocks nothing. Remove it with: terraform state sync -all"},
+	{codes: []string{codeDigestOpen}, words: saying("unfinished digest"),
+		advice: "Unfinished digest: the state is whole, but a run stopped before it had updated the digest. Update it with: terraform state sync -all"},
+	{codes: []string{codeUnreachable, codeTableUnreachable, codeLockUnreadable, codeTooFew}, words: unreadWords,
 		advice: "Not read: a bucket, a table or a lock did not answer. -json has each error."},
-	{words: saying("see below")},
+	{words: saying("see above")},
 }
 
-// unprotectedKind is the case of bucket_behind in which only the primary has a copy.
-const unprotectedKind = 2
+// These kinds are special cases of a code. Each is an index in conditionKinds.
+const (
+	// unprotectedKind is bucket_behind where only the primary has a copy.
+	unprotectedKind = 2
+	// expiredKind is lock_held where every lease has expired.
+	expiredKind = 6
+)
 
 func kindOf(code string) int {
 	if i := slices.IndexFunc(conditionKinds, func(k conditionKind) bool { return slices.Contains(k.codes, code) }); i >= 0 {
@@ -67,7 +83,9 @@ func conditions(status *remotestate.Status) []condition {
 	var ranks []int
 	for _, code := range status.Codes {
 		switch {
-		case code != "bucket_behind":
+		case code == codeLocked && !slices.ContainsFunc(status.Locks, held):
+			ranks = append(ranks, expiredKind)
+		case code != codeBehind:
 			ranks = append(ranks, kindOf(code))
 		case slices.Contains(status.Codes, "bucket_list_differs"):
 		case status.Mode == remotestate.ClientCopies && !slices.ContainsFunc(status.Buckets[1:], func(b remotestate.BucketStatus) bool { return b.HasState }):
@@ -101,9 +119,11 @@ func unreadWords(status *remotestate.Status) string {
 	return "partly not read"
 }
 
+func held(l remotestate.LockStatus) bool { return l.Error == "" && !l.Expired && !l.Leftover }
+
 func lockWords(status *remotestate.Status) string {
 	for _, l := range status.Locks {
-		if l.Error == "" && l.Holder.Who != "" {
+		if held(l) && l.Holder.Who != "" {
 			return fmt.Sprintf("locked by %s since %s", l.Holder.Who, timestamp(l.Holder.Created))
 		}
 	}

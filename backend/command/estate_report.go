@@ -62,9 +62,9 @@ func (e *estate) report(verb string, work func(remotestate.Candidate) outcome, f
 	out.end(total, !interrupted && !unlisted)
 	switch {
 	case interrupted:
-		return failf("Interrupted", "Not every state was gone through. Nothing is lost, and the command can be run again.")
+		return failf("Interrupted", "Some states were not reached. Nothing is lost, and the command can be run again.")
 	case total.Failed > 0:
-		return failf("Some states failed", "%d of %s could not be examined or synced. The output says why. The others were gone through.",
+		return failf("Some states failed", "%d of %s could not be examined or synced. The output says why. That did not hold the others up.",
 			total.Failed, count(total.States, "state"))
 	case unlisted || !allFine:
 		return errAttention
@@ -202,30 +202,42 @@ func (t *estateTable) asNarrow(advice string) string {
 	return advice
 }
 
+// longTable is the number of lines beyond which the summary has scrolled away, and is given again.
+const longTable = 30
+
 func (t *estateTable) end(total tally, _ bool) {
-	if len(t.lines) > 0 {
-		slices.SortStableFunc(t.lines, func(a, b estateLine) int { return cmp.Compare(a.rank, b.rank) })
-		header := []row{newRow(bold, "KEY", "COPIES", "SERIAL", "AGE", "STANDING")}
-		t.table(append(header, convert(t.lines, func(l estateLine) row { return l.row })...))
-		t.blank()
-	}
-	var notes []string
+	t.say(bold, "%s", t.summary(total))
+	var unlisted []string
 	for _, b := range t.found.Buckets {
 		if b.Error != "" {
-			notes = append(notes, fmt.Sprintf("Bucket %q in %s could not be listed, so a state that only it holds is missing here: %s", b.Bucket, b.Region, b.Error))
+			unlisted = append(unlisted, fmt.Sprintf("Bucket %q in %s could not be listed, so a state that only it holds is missing here. -json has the error.", b.Bucket, b.Region))
 		}
 	}
-	if notes = slices.Concat(notes, t.reasons, convert(t.advice, t.asNarrow)); len(notes) > 0 {
-		t.say(bold+amiss, "Needs attention:")
-		t.bullets(notes)
-		t.blank()
-	}
+	t.bullets(slices.Concat(unlisted, t.reasons, convert(t.advice, t.asNarrow)))
 	if t.unseen > 0 {
 		t.say(plain, "A digest or a lock of %s could not be checked. -json says which, under \"unseen\".", count(t.unseen, "state"))
 	}
+	if len(t.lines) == 0 {
+		return
+	}
+	slices.SortStableFunc(t.lines, func(a, b estateLine) int { return cmp.Compare(a.rank, b.rank) })
+	header := []row{newRow(bold, "KEY", "COPIES", "SERIAL", "AGE", "STATUS")}
+	t.blank()
+	t.table(append(header, convert(t.lines, func(l estateLine) row { return l.row })...))
+	if len(t.lines) > longTable {
+		t.blank()
+		t.say(bold, "%s", t.summary(total))
+	}
+}
+
+func (t *estateTable) summary(total tally) string {
 	summary := fmt.Sprintf("%s: %d healthy, %d in need of attention.", count(total.States, "state"), total.States-total.Attention, total.Attention)
-	if total.States == 0 && t.opts.prefix != "" {
+	switch {
+	case total.States > 0:
+	case t.opts.prefix != "":
 		summary = fmt.Sprintf("No state has a key that starts with %q.", t.opts.prefix)
+	default:
+		summary = "No state was found in the buckets."
 	}
 	if total.Synced > 0 {
 		summary += fmt.Sprintf(" Synced %d.", total.Synced)
@@ -233,5 +245,5 @@ func (t *estateTable) end(total tally, _ bool) {
 	if total.Others > 0 {
 		summary += fmt.Sprintf(" Passed over %s.", count(total.Others, "other object"))
 	}
-	t.say(bold, "%s", summary)
+	return summary
 }

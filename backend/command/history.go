@@ -15,7 +15,7 @@ var historyCommand = &Command{
 	Name:     "history",
 	synopsis: "List the stored versions of the state",
 	description: `List the versions of the state that the buckets keep, newest first, with who
-wrote each. A run has one row, into which its checkpoints are folded.
+wrote each. A run has one row, which counts its checkpoints.
 "terraform state restore" brings a version back.
 
 It takes no lock, writes nothing, and works even if the current state is
@@ -70,7 +70,7 @@ func (s *session) warnOfMissing(history *remotestate.History) {
 	for _, b := range history.Buckets {
 		if b.Err != nil {
 			s.stack.Console.Warn("A bucket is missing from the history", fmt.Sprintf(
-				"Versions of state %q that only bucket %q has are left out.\n\n%s", history.Key, b.Name, sentence(b.Err.Error())))
+				"Versions of state %q that only bucket %q has are left out.\n\nCause: %v", history.Key, b.Name, b.Err))
 		}
 	}
 }
@@ -80,21 +80,29 @@ func isState(v remotestate.PastVersion) bool {
 	return v.Kind == remotestate.Finished || v.Kind == remotestate.Checkpoint
 }
 
-// historyLine is a version, and how many earlier writes of its run it stands for.
+// historyLine is a version, and how many checkpoints of its run it stands for.
 type historyLine struct {
 	remotestate.PastVersion
 	folded int
 }
 
-// foldRuns folds each checkpoint into the next write of its run that has a line.
+// foldRuns folds each checkpoint into the next write of its run that has a line. So it does
+// a write that only stored a state again, but that is not counted, since it saved no work.
 func foldRuns(versions []remotestate.PastVersion, unfolded bool) []historyLine {
 	var lines []historyLine
 	lineOf := map[string]int{}
 	for _, v := range versions {
-		at, seen := lineOf[v.Origin.Run]
-		if seen && !unfolded && !v.Latest && v.Origin.Run != "" && (v.Kind == remotestate.Checkpoint || v.Origin.Repeats) {
-			lines[at].folded++
-			continue
+		if at, seen := lineOf[v.Origin.Run]; seen && !unfolded && !v.Latest && v.Origin.Run != "" {
+			later := lines[at]
+			switch {
+			case v.Origin.Repeats:
+				continue
+			case v.Kind == remotestate.Checkpoint:
+				lines[at].folded++
+				continue
+			case v.Kind == remotestate.Finished && later.Kind == v.Kind && later.Serial == v.Serial && later.Lineage == v.Lineage:
+				continue
+			}
 		}
 		lineOf[v.Origin.Run] = len(lines)
 		lines = append(lines, historyLine{PastVersion: v})

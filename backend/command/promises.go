@@ -16,12 +16,12 @@ const (
 	absent extent = "no"
 )
 
-// promise is one line of the promises that state status shows.
+// promise is one of the promises in the output of state status -json.
 type promise struct {
 	ID    string `json:"id"`
 	Name  string `json:"name"`
 	Given extent `json:"given"`
-	// Advice says what would give the rest.
+	// Advice says what is missing, and what would give it. state check prints it.
 	Advice string `json:"advice"`
 }
 
@@ -49,13 +49,23 @@ func promises(s *config.Settings, status *remotestate.Status) []promise {
 	return list
 }
 
-func promiseRows(list []promise) []row {
-	rows := []row{newRow(bold, "PROMISE", "GIVEN", "FOR MORE")}
-	for _, p := range list {
-		rows = append(rows, newRow(plain, p.ID+" "+p.Name, string(p.Given), p.Advice))
+// advice says, once each, what would give the promises that the settings do not give in full.
+func advice(s *config.Settings) []string {
+	var lines []string
+	for _, p := range promises(s, &remotestate.Status{}) {
+		if p.Advice != "" && !slices.Contains(lines, p.Advice) {
+			lines = append(lines, p.Advice)
+		}
 	}
-	return rows
+	return lines
 }
+
+// Advice that several promises share.
+const (
+	storeCheckpoints = `A killed apply loses all that it has done. Set persist_interval to other than "off".`
+	addReplicas      = "The state is out whenever its region is. List two replica_buckets."
+	useClientMode    = `In "s3" mode a failover is by hand, and can lose the last writes. Use replication_mode = "client", with two replicas.`
+)
 
 type setUp struct {
 	*config.Settings
@@ -69,33 +79,33 @@ func (s setUp) synchronous() bool { return s.Persist == config.Persist{} }
 func (s setUp) stored() (extent, string) {
 	switch {
 	case s.Persist.Off:
-		return absent, `set persist_interval to other than "off"`
+		return absent, storeCheckpoints
 	case s.synchronous() || s.Journal:
 		return fully, ""
 	}
-	return fully, `persist_interval = "0s" stores it at once`
+	return fully, `A kill can lose the work since the last checkpoint. Set journal = true, or persist_interval = "0s".`
 }
 
 func (s setUp) noticed() (extent, string) {
 	switch {
 	case s.Persist.Off:
-		return partly, `set persist_interval to other than "off"`
+		return partly, storeCheckpoints
 	case s.synchronous() || s.Journal:
 		return fully, ""
 	}
-	return partly, "set journal = true, to name every create"
+	return partly, "A kill can leave objects that nothing names. Set journal = true."
 }
 
 func (s setUp) killable() (extent, string) {
 	if s.locks() && s.LockTTL == 0 {
-		return partly, "set lock_ttl, so that a dead run's lock expires"
+		return partly, "A killed run's lock stays until somebody runs force-unlock. Set lock_ttl, and it expires."
 	}
 	return fully, ""
 }
 
 func (s setUp) fresh() (extent, string) {
 	if s.Sites[0].MultiRegion() && s.Table == "" {
-		return partly, "set dynamodb_table, whose digest shows a lag"
+		return partly, "A read through the access point can be out of date. Set dynamodb_table, whose digest shows that."
 	}
 	return fully, ""
 }
@@ -103,13 +113,13 @@ func (s setUp) fresh() (extent, string) {
 func (s setUp) exclusive() (extent, string) {
 	switch {
 	case s.Sites[0].MultiRegion() && s.Table == "":
-		return absent, "set dynamodb_table"
+		return absent, "Only a table can lock through an access point. Set dynamodb_table."
 	case !s.locks():
-		return absent, "set use_lockfile = true"
+		return absent, "Two runs can work at once. Set use_lockfile = true."
 	case s.Sites[0].MultiRegion():
-		return partly, "name a bucket: no fence spans an access point"
+		return partly, "Through an access point, a run that has lost its lock can still write in another region. Name a bucket instead."
 	case len(s.Failover) > 0 && (len(s.Sites) == 2 || s.S3Replication):
-		return partly, "unset TF_S3_FAILOVER once the primary is back"
+		return partly, "A run that fails over may not be locked out by one that reaches the primary. Unset TF_S3_FAILOVER once the primary is back."
 	}
 	return fully, ""
 }
@@ -118,15 +128,15 @@ func (s setUp) available() (extent, string) {
 	unseeded := slices.ContainsFunc(s.status.Buckets, func(b remotestate.BucketStatus) bool { return b.Standing == remotestate.Empty })
 	switch {
 	case s.S3Replication:
-		return partly, `use replication_mode = "client" with two replicas`
+		return partly, useClientMode
 	case len(s.Sites) == 1:
-		return absent, "list two replica_buckets"
+		return absent, addReplicas
 	case len(s.Sites) == 2:
-		return partly, "list a second replica, to need no TF_S3_FAILOVER"
+		return partly, "With two buckets, a write without the primary needs TF_S3_FAILOVER. List a second replica."
 	case !s.spread():
-		return partly, "put each bucket in a region of its own"
+		return partly, "Two of the buckets would be lost together. Put each in a region of its own."
 	case unseeded:
-		return partly, "run state sync, to give every bucket a copy"
+		return partly, "A bucket has no copy yet. Seed it with: terraform state sync"
 	}
 	return fully, ""
 }
@@ -143,19 +153,19 @@ func (s setUp) spread() bool {
 func (s setUp) failsBack() (extent, string) {
 	switch {
 	case s.S3Replication:
-		return partly, `use replication_mode = "client"`
+		return partly, useClientMode
 	case len(s.Sites) == 1:
-		return absent, "list replica_buckets"
+		return absent, addReplicas
 	}
 	return fully, ""
 }
 
 func (s setUp) shared() (extent, string) {
 	switch {
-	case s.status.Mode == remotestate.ClientCopies:
-		return partly, "it may read; with replicas, only s3ha may write"
+	case len(s.Sites) > 1 && !s.S3Replication:
+		return partly, "Stock Terraform may read this state, but does not update the replicas. Let only s3ha write it."
 	case s.LockIDPrefix != "" && s.LockIDPrefix != s.Sites[0].Bucket:
-		return partly, "it lacks lock_id_prefix, so it has other LockIDs"
+		return partly, "Stock Terraform has no lock_id_prefix, so it uses another lock and digest in the table. Let only s3ha write this state."
 	}
 	return fully, ""
 }

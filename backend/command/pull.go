@@ -13,6 +13,8 @@ import (
 	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
 	"github.com/hashicorp/terraform/internal/tfdiags"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/atomicfile"
+	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
+	"github.com/hashicorp/terraform/s3ha/internal/text"
 )
 
 // Pull is state pull -out, on any backend. It replaces the file at path with the
@@ -120,4 +122,10 @@ func replaceable(path string) (string, error) {
 		return "", errors.New("-out must name a regular file. To print the state, omit -out")
 	}
 	return filepath.EvalSymlinks(path)
+}
+
+// WarnOfPullOperand is for "state pull 2". As in stock, the operand is ignored and the current state is printed.
+func WarnOfPullOperand(operand string) {
+	new(console.Console).Warn("This is the current state", fmt.Sprintf(
+		"\"terraform state pull\" ignores the argument %q. To pull an earlier version, run: terraform state pull -version=%s", operand, text.Word(operand)))
 }

@@ -10,11 +10,11 @@ import (
 
 var repairCommand = &Command{
 	Name:     "repair",
-	synopsis: "Bring the state's copies, digest and record into order",
-	description: `Under the state lock, show what is amiss and ask before mending it. A
-repair can catch replicas up, mend the digest, settle a fork, adopt a
-changed list of buckets, clear the record of interrupted operations, and
-retire the bucket-named digest after a move to lock_id_prefix.
+	synopsis: "Mend what state status finds and a sync cannot",
+	description: `Show what a repair would change, and ask before changing it. It holds the
+state lock. A repair can catch replicas up, mend the digest, settle a fork,
+adopt a changed list of buckets, forget interrupted operations, and remove
+the old digest after a move to lock_id_prefix.
 
 It changes no resource. Where a newer state could be lost, it stops and
 asks for -keep. It needs the "s3" backend.`,
@@ -31,11 +31,9 @@ func runRepair(s *session) error {
 	status, err := s.examine()
 	if err != nil {
 		s.stack.Console.Warn("The state could not be examined afterwards", sentence(err.Error()))
-	} else if len(status.Problems) > 0 {
-		s.blank()
-		s.say(bold+amiss, "Still needs attention:")
-		s.bullets(status.Problems)
+		return nil
 	}
+	s.showRemaining(status)
 	return nil
 }
 
@@ -48,8 +46,8 @@ func (s *session) repair() error {
 	}
 	if plan.Content != nil {
 		if _, err := decode(plan.Content); err != nil {
-			return fmt.Errorf("the copy of state %q that a repair would keep cannot be decoded: %w\n\n"+
-				"Nothing was changed. If it is damaged, find a good version with `terraform state history`", s.key, err)
+			return fmt.Errorf("the copy of state %q that a repair would keep cannot be decoded. Nothing was changed.\n\n"+
+				"If it is damaged, find a good version with `terraform state history`, and bring it back with `terraform state restore VERSION`.\n\nCause: %w", s.key, err)
 		}
 	}
 	if len(plan.Steps) == 0 {
@@ -65,7 +63,7 @@ func (s *session) repair() error {
 		return err
 	}
 	if err := s.wait(console.Writing, "the repair of", plan.Apply); err != nil {
-		return fmt.Errorf("%w\n\nPart of the repair may be done. Run it again to see what is left", err)
+		return after("The repair stopped, and part of it may be done. Run it again to see what is left.", err)
 	}
 	s.say(bold+good, "Repair complete.")
 	return nil

@@ -45,7 +45,7 @@ type snapshot struct {
 func decodeVersion(v *remotestate.Version, id string) (*snapshot, error) {
 	file, err := decode(v.Content)
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot be decoded: %w\n\nNothing was changed. Choose another version from `terraform state history`", v.Where, err)
+		return nil, fmt.Errorf("%s cannot be decoded. Nothing was changed. Choose another version from `terraform state history`.\n\nCause: %w", v.Where, err)
 	}
 	return &snapshot{file, v.Run, id}, nil
 }
@@ -67,7 +67,7 @@ func runRestore(s *session) error {
 	history, err := read(s, "the versions of", s.state.Landmarks)
 	if errors.Is(err, storage.ErrDenied) {
 		s.stack.Console.Warn("The versions could not be listed", fmt.Sprintf(
-			"%v\n\nThe new serial is above that of every current copy, but an earlier version may have had it too.", err))
+			"The restore goes on. The new serial is above that of every current copy, but an earlier version may have had it too.\n\nCause: %v", err))
 		history, err = new(remotestate.History), nil
 	}
 	if err != nil {
@@ -115,7 +115,7 @@ func (s *session) restore(chosen *snapshot, versions []remotestate.PastVersion) 
 	}
 	err = s.wait(console.Writing, "a write of", func(ctx context.Context) error { return s.state.Overwrite(ctx, content.Bytes(), record) })
 	if err != nil {
-		return fmt.Errorf("%w\n\nTo see what is stored now, run: terraform state status", err)
+		return after("The restore did not finish. To see what is stored now, run: terraform state status", err)
 	}
 	s.say(bold+good, "Restored as serial %d. Run \"terraform plan\" to compare it with what exists.", next.Serial)
 	return nil

@@ -15,11 +15,11 @@ var syncCommand = &Command{
 	Name:     "sync",
 	synopsis: "Seed and catch up the state's copies, and lose nothing",
 	description: `Seed replicas and catch them up, take a dead run's journal into the state,
-close the digest, and remove lock files that have run out.
+bring the digest up to date, and remove locks that have expired.
 
-It never clears the record of an interrupted run, settles a fork, or waits
-for a run that holds the lock. With nothing to do it writes nothing. It
-needs the "s3" backend.
+It never forgets an interrupted operation, settles a fork, or waits for a
+run that holds the lock. With nothing to do it writes nothing. It needs the
+"s3" backend.
 
 The exit code is 0 if every copy is in step, 2 if something had to be left
 as it was, and 1 after a failure.`,
@@ -45,6 +45,9 @@ func runSync(s *session) error {
 	}
 	switch plan := status.Sync; {
 	case plan.Due():
+		if len(s.opts.backendConfig) > 0 {
+			s.warnOfNoTable()
+		}
 		out.say(bold, "The sync of state %q of workspace %q will:", s.key, s.workspace)
 		out.bullets(plan.Steps)
 		out.blank()
@@ -53,7 +56,7 @@ func runSync(s *session) error {
 		}
 		done, err := syncUnderLock(s.state, plan, s.wait)
 		if err != nil {
-			return fmt.Errorf("%w\n\nNothing is lost. Run it again to see what is left", err)
+			return after("The sync stopped, and nothing is lost. Run it again to see what is left.", err)
 		}
 		if done {
 			out.say(bold+good, "Sync complete.")
@@ -69,11 +72,7 @@ func runSync(s *session) error {
 		out.say(bold, "Nothing to sync in state %q of workspace %q.", s.key, s.workspace)
 	}
 
-	if len(status.Problems) > 0 {
-		out.blank()
-		out.say(bold+amiss, "Still needs attention:")
-		out.bullets(status.Problems)
-	}
+	out.showRemaining(status)
 	if s.opts.json {
 		if err := s.document(statusDocument(s.workspace, status, promises(s.stack.Settings, status))); err != nil {
 			return err
@@ -83,6 +82,16 @@ func runSync(s *session) error {
 		return errAttention
 	}
 	return nil
+}
+
+// warnOfNoTable is for a sync whose configuration need not be the stack's own. Nothing
+// in a bucket shows that a state has a table.
+func (s *session) warnOfNoTable() {
+	if s.stack.Settings.Table == "" {
+		s.stack.Console.Warn("This sync updates no digest", "Its configuration has no dynamodb_table. If no stack has one, there is nothing to do.\n\n"+
+			"If a stack has one, this sync does not see the lock there, and leaves the digest out of date, so that stock Terraform refuses to read the state. "+
+			"Run the sync with that dynamodb_table too.")
+	}
 }
 
 // inStep reports whether nothing is amiss but the record of an interrupted run, which a sync is to keep.

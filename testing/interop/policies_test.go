@@ -199,7 +199,7 @@ func TestPoliciesForClientReplicationAllowExactlyWhatIsUsed(t *testing.T) {
 	r.run("apply", applying(3))
 	w.outage(w.Sites[0], region.Up)
 	w.outage(w.Sites[1], region.Refuse)
-	w.wantExit(r.as("plan"), 0, "plan -detailed-exitcode "+objects(3), "unverified")
+	w.wantExit(r.as("plan"), 0, "plan -detailed-exitcode "+objects(3), "may be out of date")
 	w.outage(w.Sites[1], region.Up)
 
 	r.wantLimits(backend)

@@ -101,7 +101,7 @@ func (s stage) blip(p point) proc.Result {
 // wantUnharmed checks what a run has left after a blip.
 func (s stage) wantUnharmed(result proc.Result) {
 	// A read whose bucket has answered does not wait for the table.
-	result.Stderr = strings.Replace(result.Stderr, "Warning: The state that was read is unverified", "", 1)
+	result.Stderr = strings.Replace(result.Stderr, "Warning: The state that was read may be out of date", "", 1)
 	if len(s.Sites) == 1 || !warning.MatchString(result.Stderr) {
 		s.wantFinished(result, s.after, false)
 		return

@@ -51,7 +51,7 @@ func (b *bucketCheck) run(ctx context.Context) {
 		if errors.Is(err, storage.ErrUnreachable) {
 			b.outage = err
 		}
-		b.add("reach", Failed, err.Error(), cureOf(err, ""))
+		b.add("reach", Failed, because("The bucket cannot be used.", err), cureOf(err, ""))
 		b.skip("permissions", "conditions", "settings")
 		return
 	}
@@ -101,7 +101,7 @@ func (b *bucketCheck) tryObject(ctx context.Context, check, suffix string, tags 
 	key, put := b.key+suffix, fresh(tags)
 	failed := func(actions string, err error) bool {
 		if err != nil {
-			b.add(check, Failed, err.Error(), cureOf(err, fmt.Sprintf("Allow %s on %q, and for this check on %q.",
+			b.add(check, Failed, because("A run could not use this object.", err), cureOf(err, fmt.Sprintf("Allow %s on %q, and for this check on %q.",
 				actions, b.check.key+suffix, b.check.key+".check.*")))
 		}
 		return err != nil
@@ -140,7 +140,7 @@ func (b *bucketCheck) tryListing(ctx context.Context, missing error) {
 	if errors.Is(missing, storage.ErrDenied) {
 		b.add("list", Failed, "A key that does not exist gives 403, so a new state or a free lock cannot be told from a denied one.", allow)
 	} else if _, err := b.store.List(ctx, b.check.Scratch()); err != nil {
-		b.add("list", Warning, "Workspaces may not be found. "+err.Error(), cureOf(err, allow))
+		b.add("list", Warning, because("Workspaces may not be found.", err), cureOf(err, allow))
 	} else {
 		b.ok("list", "Keys can be listed, and a missing one is known as missing.")
 	}
@@ -159,11 +159,11 @@ func (b *bucketCheck) tryHistory(ctx context.Context) {
 		b.ok("history", "Versions can be listed and read.")
 		return
 	}
-	lost := `"state history" and "state restore" cannot use this bucket. `
+	lost := `"state history" and "state restore" cannot use this bucket.`
 	if b.index == 0 && b.check.clientReplication() {
-		lost += "A write by stock Terraform stays a fork. "
+		lost += " A write by stock Terraform stays a fork."
 	}
-	b.add("history", Warning, lost+err.Error(), cureOf(err, "Allow s3:ListBucketVersions on the bucket, and s3:GetObjectVersion on the state."))
+	b.add("history", Warning, because(lost, err), cureOf(err, "Allow s3:ListBucketVersions on the bucket, and s3:GetObjectVersion on the state."))
 }
 
 func (b *bucketCheck) timeReads(ctx context.Context) {

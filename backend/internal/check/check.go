@@ -112,7 +112,7 @@ func (c *Check) wholeStack(ctx context.Context, buckets []*bucketCheck, usable b
 func (c *Check) Clean(ctx context.Context) Finding {
 	s := &subject{name: "stack"}
 	if err := c.scratch.remove(c.limited(ctx)); err != nil {
-		s.add("clean_up", Failed, "Scratch data may remain. "+err.Error(),
+		s.add("clean_up", Failed, because("Scratch data may remain.", err),
 			fmt.Sprintf("Delete the objects and table items whose names contain %q. Nothing uses them.", c.Scratch()))
 	} else {
 		s.ok("clean_up", "The scratch keys were removed.")

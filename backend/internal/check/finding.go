@@ -66,10 +66,13 @@ func (s *subject) unseen(check, permission string, err error) bool {
 	case errors.Is(err, storage.ErrUnsupported):
 		s.add(check, NotChecked, "The store does not answer this question.", "Look in the store's own console.")
 	default:
-		s.add(check, NotChecked, err.Error(), "Check again, or look in the store's own console.")
+		s.add(check, NotChecked, because("It could not be read.", err), "Check again, or look in the store's own console.")
 	}
 	return true
 }
+
+// because puts the store's own words after the verdict.
+func because(verdict string, err error) string { return verdict + " Cause: " + err.Error() }
 
 // cureOf gives the cure for a request that failed. allow is the one for a denial.
 func cureOf(err error, allow string) string {

@@ -89,7 +89,7 @@ func (s *subject) races(on func(n int) swap, verdict Verdict, cure string) {
 	case errors.Is(err, errTwoWinners):
 		s.add("race", verdict, "Two writes with the same condition were both accepted, so two runs that start together can both win.", cure)
 	case err != nil:
-		s.add("race", NotChecked, "A race had no clear outcome. "+err.Error(), "Check again.")
+		s.add("race", NotChecked, because("A race had no clear outcome.", err), "Check again.")
 	default:
 		s.ok("race", fmt.Sprintf("One winner in each of %d races of %d writers. That is evidence, not proof.", 2*raceKeys, racers))
 	}
@@ -104,11 +104,11 @@ func (s *subject) inTurn(err error, verdict Verdict, cure string) bool {
 	case errors.Is(err, errIgnored):
 		s.add("conditions", verdict, "The store ignores conditions: "+err.Error()+".", cure)
 	case errors.Is(err, storage.ErrUnsupported):
-		s.add("conditions", verdict, "The store refuses conditions. "+err.Error(), cure)
+		s.add("conditions", verdict, because("The store refuses conditions.", err), cure)
 	case errors.Is(err, storage.ErrConflict):
-		s.add("conditions", Failed, "The store refused a write whose condition was true. "+err.Error(), cure)
+		s.add("conditions", Failed, because("The store refused a write whose condition was true.", err), cure)
 	default:
-		s.add("conditions", Failed, err.Error(), cureOf(err, "Allow conditional writes in the role's policy and the resource's."))
+		s.add("conditions", Failed, because("A conditional write failed.", err), cureOf(err, "Allow conditional writes in the role's policy and the resource's."))
 	}
 	s.skip("race")
 	return false

@@ -23,7 +23,7 @@ func (c *Check) rehearse(ctx context.Context, s *subject, usable bool) {
 		return
 	}
 	if err := c.newRehearsal("run", 0).run(ctx, ""); err != nil {
-		s.add("run", Failed, err.Error(), "Cure the other failures, or do what the error says.")
+		s.add("run", Failed, because("A trial run on a scratch state failed.", err), "Cure the other failures, or do what the error says.")
 		s.skip("region_loss")
 		return
 	}

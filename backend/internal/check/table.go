@@ -65,7 +65,7 @@ func (t *tableCheck) tryItem(ctx context.Context, check, key, suffix string) boo
 		err = t.store.Delete(ctx, id, nil)
 	}
 	if err != nil {
-		t.add(check, Failed, err.Error(), cureOf(err, fmt.Sprintf("Allow dynamodb:GetItem, PutItem and DeleteItem on the item %q, and for this check on %q.",
+		t.add(check, Failed, because("A run could not use this item.", err), cureOf(err, fmt.Sprintf("Allow dynamodb:GetItem, PutItem and DeleteItem on the item %q, and for this check on %q.",
 			t.id(t.check.key)+suffix, t.id(t.check.key)+".check.*")))
 		return false
 	}

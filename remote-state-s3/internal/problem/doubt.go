@@ -5,7 +5,7 @@ import "time"
 // A doubt is a warning that a newer state may exist than the one that was read.
 
 func (s State) doubt(format string, args ...any) *Problem {
-	return newf(Unverified, format, args...).warning("The state that was read is unverified", s.in(s.Store.Buckets[0]))
+	return newf(Unverified, format, args...).warning("The state that was read may be out of date", s.in(s.Store.Buckets[0]))
 }
 
 // DoubtWithoutDigest is for a table that failed.
@@ -15,7 +15,7 @@ func (s State) DoubtWithoutDigest(read Copy, cause error) *Problem {
 		risk = "There is no such state, and Terraform goes on as if nothing had been created. " +
 			"Only the digest could show that there used to be one."
 	}
-	return s.doubt("The digest of %s could not be read: %v\n\n%s", s.in(read.Bucket), cause, risk)
+	return s.doubt("The digest of %s could not be read. %s\n\nCause: %v", s.in(read.Bucket), risk, cause)
 }
 
 // DoubtUnvouchedReplica is for a standby's copy that no digest names.
@@ -26,9 +26,9 @@ func (s State) DoubtUnvouchedReplica(bucket string) *Problem {
 
 // DoubtLaggingTable is for a standby's copy that only another region's table prefers to the primary's.
 func (s State) DoubtLaggingTable(read, primary Copy, cause error) *Problem {
-	return s.doubt("The table in the primary's region could not be read: %v\n\n"+
-		"The table in another region names what bucket %q holds, %s, but may be lagging: the primary %q holds %s.",
-		cause, read.Bucket, describe(read.Doc.Live()), primary.Bucket, describe(primary.Doc))
+	return s.doubt("State %q was read from the replica %q, which holds %s. The primary %q holds %s. "+
+		"The table in the primary's region could not be read, so one in another region chose between them, and it may be lagging.\n\nCause: %v",
+		s.Key, read.Bucket, brief(read.Doc.Live()), primary.Bucket, beside(primary.Doc, read.Doc.Live()), cause)
 }
 
 // DoubtOtherList is ListDiffers for a read, which goes on.
@@ -46,7 +46,7 @@ func (s State) DoubtUncommitted(bucket string, cause error) *Problem {
 	const format = "The newest version of state %q was found only in bucket %q. Its write may have been cut short, " +
 		"and until a run that holds the lock has copied it, a later read can miss it."
 	if cause != nil {
-		return s.doubt(format+" This run could not copy it to the others:\n%v", s.Key, bucket, cause)
+		return s.doubt(format+" This run could not copy it to the others.\n\nCause: %v", s.Key, bucket, cause)
 	}
 	return s.doubt(format, s.Key, bucket)
 }

@@ -55,7 +55,7 @@ func StepsToClear(record statemgr.Record) (steps []string) {
 
 // StepRetireDigest ends a roll-out of lock_id_prefix.
 func StepRetireDigest(id string) string {
-	return fmt.Sprintf("Remove the bucket-named digest %q. "+
+	return fmt.Sprintf("Remove the old digest %q, from before lock_id_prefix. "+
 		"Pipelines without lock_id_prefix will no longer be locked out, so all of them must have it.", id)
 }
 
@@ -66,12 +66,12 @@ func StepStopReplicating(stored []string) string {
 
 // StepCopy brings a standby's state to the bucket that runs write.
 func StepCopy(from, to Copy) string {
-	return fmt.Sprintf("Copy %s from bucket %q to %q, which holds %s.", describe(from.Doc), from.Bucket, to.Bucket, describe(to.Doc))
+	return fmt.Sprintf("Copy %s from bucket %q to %q, which holds %s.", brief(from.Doc), from.Bucket, to.Bucket, beside(to.Doc, from.Doc))
 }
 
 // StepsToMoveDigest sets a digest that says which state is current.
 func StepsToMoveDigest(d Digest, kept *stamp.Document) []string {
-	steps := []string{fmt.Sprintf("Set the digest %q, which names %s, to %s.", d.ID, d.names(), describe(kept))}
+	steps := []string{fmt.Sprintf("Set the digest %q to match the stored state, %s. It now names %s.", d.ID, brief(kept), d.names())}
 	if d.Serial > kept.Serial {
 		steps = append(steps, fmt.Sprintf("Accept the loss of everything after serial %d, up to serial %d.", kept.Serial, d.Serial))
 	}
@@ -80,7 +80,7 @@ func StepsToMoveDigest(d Digest, kept *stamp.Document) []string {
 
 // StepSetDigest sets a digest that only other programs go by.
 func StepSetDigest(id string, kept *stamp.Document) string {
-	return fmt.Sprintf("Set the digest %q to %s.", id, describe(kept))
+	return fmt.Sprintf("Set the digest %q to match the stored state, %s.", id, brief(kept))
 }
 
 // StepRemoveDigest forgets a state that is gone.
@@ -103,7 +103,47 @@ func StepSetAside(a Aside) string {
 	return fmt.Sprintf("Copy %s in bucket %q aside to %q, and replace it. %s", describe(a.Doc), a.Bucket, a.Key, a.atStake())
 }
 
-// StepCatchUp replaces a version that it does descend from.
+// StepCatchUp replaces a version that it does descend from, which may have the very same content.
 func StepCatchUp(c Copy, kept *stamp.Document) string {
-	return fmt.Sprintf("Bring bucket %q, which holds %s, up to date with %s.", c.Bucket, describe(c.Doc), describe(kept))
+	held := c.Doc
+	if !held.Usable() || held.Sum != kept.Sum {
+		return fmt.Sprintf("Bring bucket %q up to date with %s. It holds %s.", c.Bucket, brief(kept), beside(held, kept))
+	}
+	var why string
+	switch {
+	case c.Replicated:
+		why = "was copied there by S3 replication, and not by s3ha"
+	case held.Replication() == nil:
+		why = "does not list the replicas yet"
+	case held.Record().Open && !kept.Record().Open:
+		why = "does not show that the last run has ended"
+	case !held.Record().Open && kept.Record().Open:
+		why = "does not show that a later run began"
+	default:
+		why = "missed a later write that changed none of them"
+	}
+	return fmt.Sprintf("Store the state again in bucket %q. Its copy has the same resources, but %s.", c.Bucket, why)
+}
+
+// brief is describe without the lineage.
+func brief(doc *stamp.Document) string {
+	if !doc.Usable() {
+		return describe(doc)
+	}
+	return fmt.Sprintf("serial %d", doc.Serial)
+}
+
+// beside describes held by what tells it from current. Several writes can share a serial.
+func beside(held, current *stamp.Document) string {
+	switch {
+	case !held.Usable() || !current.Usable():
+		return brief(held)
+	case held.Lineage != current.Lineage:
+		return fmt.Sprintf("serial %d of another lineage, %q", held.Serial, text.Plain(held.Lineage))
+	case held.Serial != current.Serial:
+		return brief(held)
+	case held.Sum == current.Sum:
+		return "another write of the same resources"
+	}
+	return "other content under the same serial"
 }

@@ -2,6 +2,7 @@ package problem
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/hashicorp/terraform/s3ha/internal/text"
@@ -10,12 +11,14 @@ import (
 
 // A finding is one line of a status. It is a whole sentence, and says what to do.
 
+const findGoodVersion = "Find a good version with `terraform state history`, and bring it back with `terraform state restore VERSION`"
+
 // failedWords ends a sentence. An outage has many symptoms, which would bury the rest.
 func failedWords(err error) string {
 	if unreachable(err) {
 		return "is unreachable."
 	}
-	return "could not be read: " + text.Plain(err.Error())
+	return "could not be read. To find the cure, run `terraform state check`. Cause: " + text.Plain(err.Error())
 }
 
 // FoundBucketFailing is for a bucket that gave an error.
@@ -42,23 +45,23 @@ func FoundFlaw(c Copy) *Problem {
 	if errors.Is(c.Doc.Flaw, stamp.ErrEncrypted) {
 		return newf(StateEncrypted, format, c.Bucket, c.Doc.Flaw, decryptFirst)
 	}
-	return newf(StateUnreadable, format, c.Bucket, c.Doc.Flaw, "See `terraform state history`")
+	return newf(StateUnreadable, format, c.Bucket, c.Doc.Flaw, findGoodVersion)
 }
 
 // FoundUndecodable is for a state that only Terraform can tell is damaged.
 func FoundUndecodable(cause error) *Problem {
-	return newf(StateUnreadable, "The current state cannot be decoded: %v\nIf it is damaged, see `terraform state history`.", cause)
+	return newf(StateUnreadable, "The current state cannot be decoded. %s.\nCause: %v", findGoodVersion, cause)
 }
 
 // FoundDeleted is for a delete marker on the default workspace.
 func FoundDeleted() *Problem {
-	return newf(StateDeleted, "The state was deleted. See `terraform state history`.")
+	return newf(StateDeleted, "The state was deleted. %s.", findGoodVersion)
 }
 
 // FoundStandbyBehind is for a bucket that S3 replication has yet to catch up.
 func FoundStandbyBehind(bucket string, held, current *stamp.Document) *Problem {
-	return newf(BucketBehind, "Bucket %q holds %s, and the current state is %s. If S3 replication does not catch it up, check its rules.",
-		bucket, describe(held), describe(current))
+	return newf(BucketBehind, "Bucket %q is behind: it holds %s, and the current state is %s. "+
+		"If S3 replication does not catch it up, check its rules with: terraform state check", bucket, beside(held, current), brief(current))
 }
 
 // FoundReplicaBehind is for a bucket that client replication has yet to catch up.
@@ -68,12 +71,13 @@ func FoundReplicaBehind(bucket string) *Problem {
 
 // FoundFork is for buckets that hold different histories.
 func FoundFork() *Problem {
-	return newf(Forked, "The state has forked. Choose the bucket to keep, and run: terraform state repair -keep=BUCKET")
+	return newf(Forked, "The state has forked: the buckets hold different histories, and no run can use it. Choose the bucket to keep, and run: terraform state repair -keep=BUCKET")
 }
 
 // FoundTooFew is for answers that prove nothing.
 func FoundTooFew() *Problem {
-	return newf(TooFewBuckets, "Too few buckets answered to tell which state is current.")
+	return newf(TooFewBuckets, "Too few buckets answered with a copy to tell which state is current. "+
+		"Those that did may be out of date. `terraform plan` says how to go on.")
 }
 
 // FoundMismatch is for a digest that does not accept the state.
@@ -83,13 +87,14 @@ func FoundMismatch(d Digest, region string, bucketsDecide bool) *Problem {
 	if bucketsDecide {
 		command = "sync"
 	}
-	return newf(DigestMismatch, "LockID %q in %s names %s, which does not match the state. If that lasts, run: terraform state %s",
-		d.ID, region, d.names(), command)
+	return newf(DigestMismatch, "The digest in %s does not match the state: LockID %q names %s. If that lasts, run: terraform state %s",
+		region, d.ID, d.names(), command)
 }
 
 // FoundDigestOpen is for an open digest beside a finished run.
 func FoundDigestOpen() *Problem {
-	return newf(DigestOpen, "The digest was left open. The next apply closes it, and so does: terraform state sync")
+	return newf(DigestOpen, "The digest is unfinished: a run stored the state, and stopped before it had updated the digest. "+
+		"Nothing is lost. The next apply updates it, and so does: terraform state sync")
 }
 
 // FoundLockFailing is for a slot that could not be read.
@@ -104,12 +109,18 @@ func FoundLeftoverLock(slot string) *Problem {
 
 // FoundLease is for a lock that expires.
 func FoundLease(who string, ttl time.Duration) *Problem {
-	return newf(LockHeld, "The state is locked by %s. If that run is dead, the next one takes over once its lease of %s has run out.", who, ttl)
+	return newf(LockHeld, "The state is locked by %s. If that run is dead, the next one takes over once its lease of %s has expired.", who, ttl)
 }
 
-// FoundLock is for a lock that does not.
+// FoundExpiredLease is for a lock that has done so. Its code is that of any lock, as scripts expect.
+func FoundExpiredLease(who string, ttl time.Duration) *Problem {
+	return newf(LockHeld, "The lock of %s has expired: its lease of %s was not renewed. "+
+		"It blocks nothing. The next run takes it over. To remove it now, run: terraform state sync", who, ttl)
+}
+
+// FoundLock is for a lock that never expires.
 func FoundLock(id string) *Problem {
-	return newf(LockHeld, "The state is locked, with no lease. If its holder is dead, run: terraform force-unlock %s", text.Word(id))
+	return newf(LockHeld, "The state is locked, with no lease, so the lock does not expire. If its holder is dead, run: terraform force-unlock %s", text.Word(id))
 }
 
 // FoundRunMaybeAtWork is for an unfinished run beside a lock.
@@ -119,11 +130,15 @@ func FoundRunMaybeAtWork() *Problem {
 
 // FoundRunUnfinished is for an unfinished run with no lock.
 func FoundRunUnfinished() *Problem {
-	return newf(RunUnfinished, "The last run did not finish. Apply again, or give up the record of it with: terraform state repair")
+	return newf(RunUnfinished, "The last run did not finish. Apply again. Or, to leave the state as it is, run: terraform state repair")
 }
 
 // FoundInterrupted is for operations whose outcome is unknown.
 func FoundInterrupted(count int) *Problem {
-	return newf(OperationsInterrupted, "Interrupted operations are on record (%d). "+
-		"Import what they created, or check that they created nothing and run: terraform state repair", count)
+	subject := "1 operation was"
+	if count != 1 {
+		subject = fmt.Sprintf("%d operations were", count)
+	}
+	return newf(OperationsInterrupted, "%s interrupted, so objects may exist that the state lacks. `terraform plan` says what to look for. "+
+		"Import what you find, or if there is nothing, run: terraform state repair", subject)
 }

@@ -15,12 +15,12 @@ const (
 
 // FoundUnexamined is for a key that could not be read.
 func FoundUnexamined(cause error) *Problem {
-	return newf(NotExamined, "It could not be examined: %s", text.Plain(cause.Error()))
+	return newf(NotExamined, "It could not be examined. Cause: %s", text.Plain(cause.Error()))
 }
 
 // FoundSyncFailed is for a sync that ended with an error.
 func FoundSyncFailed(cause error) *Problem {
-	return newf(SyncFailed, "The sync failed, which loses nothing: %s", text.Plain(cause.Error()))
+	return newf(SyncFailed, "The sync failed, and nothing is lost. Run it again. Cause: %s", text.Plain(cause.Error()))
 }
 
 // FoundOtherList is for a state of an estate that has other buckets than the rest.
@@ -36,31 +36,36 @@ func (s State) SyncUnverified() *Problem {
 
 // SyncMeetsLock says why a sync leaves a locked state alone.
 func SyncMeetsLock(who string) string {
-	return fmt.Sprintf("It is locked by %q, who may be at work.", who)
+	return fmt.Sprintf("It is locked by %q, who may be at work. Sync again once that run has ended.", who)
 }
 
 // SyncWithoutLock says why a sync leaves an unfinished run alone.
 func SyncWithoutLock() string {
-	return "Its last run has not finished, and took no lock, so nothing shows that it is dead."
+	return "Its last run has not finished, and took no lock, so it may still be at work. If it is dead, apply again or run: terraform state repair"
 }
 
 // SyncWithoutTable says why a sync leaves a state alone whose table cannot be read.
 func SyncWithoutTable() string {
-	return "Its table could not be read. Stock Terraform may hold the lock there, and could not read a state whose digest was left behind."
+	return "Its table could not be read, so the sync could neither see a lock there nor update the digest. Sync again once the table answers."
 }
 
 // StepSetAsideAndCatchUp replaces a version that the current one does not descend from.
 func StepSetAsideAndCatchUp(c Copy, current *stamp.Document) string {
-	return fmt.Sprintf("Copy %s in bucket %q aside, and bring that bucket up to date with %s.", describe(c.Doc), c.Bucket, describe(current))
+	return fmt.Sprintf("Bring bucket %q up to date with %s. It holds %s, which is first set aside as a copy.", c.Bucket, brief(current), beside(c.Doc, current))
 }
 
 // StepRemoveJournal is for a journal that adds no result to the state.
 func StepRemoveJournal() string {
-	return "Put on record any create that only the journal names, and remove the journal."
+	return "Remove the journal of an earlier run. Any create that only it names is kept as an interrupted create."
 }
 
 // StepRemoveLock is for a lease that has run out or blocks nothing.
-func StepRemoveLock(slot string) string { return fmt.Sprintf("Remove the leftover %s.", slot) }
+func StepRemoveLock(slot string, expired bool) string {
+	if expired {
+		return fmt.Sprintf("Remove the expired %s.", slot)
+	}
+	return fmt.Sprintf("Remove the leftover %s.", slot)
+}
 
 // UnseenLock is for a lock file that may only be absent.
 func UnseenLock(slot string) string {

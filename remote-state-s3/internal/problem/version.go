@@ -54,7 +54,7 @@ func (s State) VersionIsDeletion(id string) *Problem {
 
 // NoSuchSerial is for a serial that no version has.
 func (s State) NoSuchSerial(serial uint64, why string) *Problem {
-	return newf(VersionNotFound, "serial %d of %q is absent: %s. %s", serial, s.Key, why, seeHistory)
+	return newf(VersionNotFound, "serial %d of %q was not found: %s. %s", serial, s.Key, why, seeHistory)
 }
 
 // SerialOutside is NoSuchSerial where the serials that are kept go from lowest to highest.
@@ -76,12 +76,12 @@ func (s State) OnlyCheckpoints(last Choice) *Problem {
 
 // SerialNeedsList is for a serial where no bucket will show its versions.
 func (s State) SerialNeedsList(serial uint64, err error) *Problem {
-	return newf(VersionNotFound, "serial %d of %q cannot be looked up, and nothing was changed. Give a version ID, or allow the versions to be listed and read: %w",
+	return newf(VersionNotFound, "serial %d of %q cannot be looked up, and nothing was changed. Give a version ID, or allow the versions to be listed and read.\n\nCause: %w",
 		serial, s.Key, err)
 }
 
 // SerialFromSome warns that a serial was looked up without some bucket.
 func (s State) SerialFromSome(serial uint64, err error) *Problem {
-	return newf(VersionAmbiguous, "Serial %d of %q was looked up in the other buckets. The missing one could have another version of it.\n\n%w",
+	return newf(VersionAmbiguous, "Serial %d of %q was looked up in the other buckets. The missing one could have another version of it.\n\nCause: %w",
 		serial, s.Key, err).warning("A bucket is missing from the history", s.Key)
 }

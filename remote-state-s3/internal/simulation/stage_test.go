@@ -248,7 +248,7 @@ func (r *run) doubts(want string) *run {
 	if v := r.read(); summary(v) != want || !v.Unverified {
 		r.t.Fatalf("read %q (unverified: %t), want %q, unverified", summary(v), v.Unverified, want)
 	}
-	r.says(r.warned(), "unverified")
+	r.says(r.warned(), "may be out of date")
 	return r
 }
 

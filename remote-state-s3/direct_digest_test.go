@@ -324,7 +324,7 @@ func TestPrefixRollOut(t *testing.T) {
 		e.stockWrites(1)
 		steps, err := e.job().repair("")
 		e.ok(err)
-		e.says(steps, "Remove the bucket-named digest")
+		e.says(steps, "Remove the old digest")
 		if e.ok(e.job().apply(2)); e.item(appDigestID) != nil {
 			e.t.Error("the bucket-named digest remains")
 		}

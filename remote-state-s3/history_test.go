@@ -153,9 +153,9 @@ func TestPast(t *testing.T) {
 		state := e.job().State
 		e.finds(state, "5", last)
 		e.misses(state, "2", "expired", "lowest is 3")
-		e.misses(state, "4", "absent", "skipped")
+		e.misses(state, "4", "was not found", "skipped")
 		e.misses(state, "6", "only a checkpoint", "east:v5")
-		e.misses(state, "7", "absent", "highest is 6")
+		e.misses(state, "7", "was not found", "highest is 6")
 		e.misses(state, "v9", "absent, or has expired", "terraform state history")
 		e.put(e.east, appKey, stateOf("second", 3))
 		e.misses(state, "3", "ambiguous", "two lineages", "east:v1", "east:v6")
@@ -171,7 +171,7 @@ func TestPast(t *testing.T) {
 		e.finds(state, "5", stateAt(30))
 		e.misses(state, "east:4", "is archived", "restore-object", "--version-id=4")
 		e.misses(state, "20", "may be archived", "--version-id=4")
-		e.misses(state, "9", "absent")
+		e.misses(state, "9", "was not found")
 	})
 }
 

@@ -71,7 +71,7 @@ func StepCopy(from, to Copy) string {
 
 // StepsToMoveDigest sets a digest that says which state is current.
 func StepsToMoveDigest(d Digest, kept *stamp.Document) []string {
-	steps := []string{fmt.Sprintf("Set the digest %q to match the stored state, %s. It now names %s.", d.ID, brief(kept), d.names())}
+	steps := []string{fmt.Sprintf("Set the digest %q to match the stored state, %s. At present it names %s.", d.ID, brief(kept), d.names())}
 	if d.Serial > kept.Serial {
 		steps = append(steps, fmt.Sprintf("Accept the loss of everything after serial %d, up to serial %d.", kept.Serial, d.Serial))
 	}

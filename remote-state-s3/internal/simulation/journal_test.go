@@ -83,13 +83,20 @@ func fold(content []byte, next *remotestate.JournalEntry, leftovers []remotestat
 func (p *process) fold(content []byte, next *remotestate.JournalEntry, leftovers []remotestate.JournalEntry) ([]byte, []statemgr.Operation, error) {
 	folded, unknown, err := fold(content, next, leftovers)
 	if next != nil {
-		p.under[decode(folded).String()] = decode(content).String()
+		p.under[identity(folded)] = decode(content).String()
 		p.count(foldedReads)
 	}
 	if len(unknown) > 0 {
 		p.count(namingReads)
 	}
 	return folded, unknown, err
+}
+
+func identity(content []byte) *byte {
+	if len(content) == 0 {
+		return nil
+	}
+	return &content[0]
 }
 
 // appendOrSave puts the newest resource on record, as the backend does before a create.

@@ -27,8 +27,9 @@ type process struct {
 	// stored is its last checkpoint, and interrupted what it has inherited from earlier runs.
 	stored      state
 	interrupted []statemgr.Operation
-	// under maps each state that the process has folded to the checkpoint under it.
-	under map[string]string
+	// under maps each state that the process has folded to the checkpoint under it. The key is the
+	// identity of the bytes, since a later try of one read may find the same state as a checkpoint.
+	under map[*byte]string
 	// thought is the time spent between calls.
 	thought time.Duration
 	// saves counts its checkpoints and appends, and stateReads its reads of the primary's state.
@@ -42,7 +43,7 @@ type process struct {
 type command func(*process) error
 
 func (w *world) execute(name, layout string, dice *rand.Rand, do command) error {
-	p := &process{link: &link{name: name, cutUntil: map[string]time.Time{}}, world: w, ctx: context.Background(), dice: dice, under: map[string]string{}}
+	p := &process{link: &link{name: name, cutUntil: map[string]time.Time{}}, world: w, ctx: context.Background(), dice: dice, under: map[*byte]string{}}
 	opts := p.configure(layout)
 	p.state = remotestate.New(opts).State(key)
 	p.note(name, func() string {
@@ -167,7 +168,7 @@ func (p *process) read() (*remotestate.Version, error) {
 		if standby {
 			p.count(standbyReads)
 		}
-		checkpoint, folded := p.under[summary(v)]
+		checkpoint, folded := p.under[identity(v.Content)]
 		if !folded {
 			checkpoint = summary(v)
 		}
@@ -315,7 +316,7 @@ func repair(keep string) command {
 			began, content := time.Now(), decode(plan.Content).String()
 			p.witness(&p.dismissed, began, namedIn(plan.Steps)...)
 			err = plan.Apply(p.ctx)
-			if _, folded := p.under[content]; folded {
+			if _, folded := p.under[identity(plan.Content)]; folded {
 				p.record(began, call{who: p.name, verb: writes, value: content})
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/terraform/internal/providers"
 	"github.com/hashicorp/terraform/internal/states"
 	"github.com/hashicorp/terraform/s3ha/internal/author"
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	"github.com/hashicorp/terraform/s3ha/internal/trace"
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
 	"github.com/hashicorp/terraform/s3ha/statemgr"
@@ -87,7 +88,7 @@ func startApply(plan *plans.Plan, config *configs.Config, opts applyOptions) (*a
 		err = opts.remote.fence(record)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w\n\nNo resource was changed", err)
+		return nil, message.Ordered(fmt.Errorf("%w\n\nNo resource was changed", err))
 	}
 
 	fenced := opts.remote.latest()

@@ -9,6 +9,7 @@ import (
 	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
 	"github.com/hashicorp/terraform/s3ha/internal/background"
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	"github.com/hashicorp/terraform/s3ha/internal/trace"
 	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
@@ -213,6 +214,6 @@ func (a *apply) abandon() {
 	record.Open, record.OpenedBy, record.Complete, record.Unlocked = false, nil, false, false
 	if err := a.write("last write", fenced, record, unwatched); err != nil {
 		a.remote.console.Warn("The run could not be marked as finished",
-			fmt.Sprintf("%s\n\nNothing was changed, but the next run may call this one interrupted.", err))
+			message.Explain("Nothing was changed, but the next run may call this one interrupted.", err))
 	}
 }

@@ -426,7 +426,7 @@ func TestPanicInACheckpointIsAFailedSave(t *testing.T) {
 			if a.post("a", someObject, nil) == nil {
 				t.Fatal("the checkpoint succeeded")
 			}
-			if len(r.warned("A checkpoint could not be saved: s3ha hit a bug")) != 1 {
+			if w := r.warned("A checkpoint could not be saved"); len(w) != 1 || !strings.Contains(w[0], "\n\nCause: s3ha hit a bug") {
 				t.Errorf("warnings: %q", r.warned(""))
 			}
 			if step == "storing" && r.localCopyFile() == nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform/internal/tfdiags"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/config"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/connect"
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
@@ -20,7 +21,7 @@ func locateReadError(s *config.Settings, err error) error {
 	if !errors.Is(err, storage.ErrUnreachable) && !errors.Is(err, remotestate.ErrNoQuorum) {
 		return err
 	}
-	located := tfdiags.WholeContainingBody(tfdiags.Error, "The remote state cannot be reached", err.Error()+lacking(s))
+	located := tfdiags.WholeContainingBody(tfdiags.Error, "The remote state cannot be reached", message.Order(err.Error()+lacking(s)))
 	return tfdiags.Diagnostics{located}.Err()
 }
 
@@ -28,7 +29,7 @@ func locateReadError(s *config.Settings, err error) error {
 func locateOpenErrors(s *config.Settings, diags tfdiags.Diagnostics) (located tfdiags.Diagnostics) {
 	for _, d := range diags {
 		if about := d.Description(); about.Summary == connect.STSUnreachable || about.Summary == connect.DrillStopsCredentials {
-			d = tfdiags.WholeContainingBody(d.Severity(), about.Summary, about.Detail+lacking(s))
+			d = tfdiags.WholeContainingBody(d.Severity(), about.Summary, message.Order(about.Detail+lacking(s)))
 		}
 		located = located.Append(d)
 	}

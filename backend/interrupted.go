@@ -115,6 +115,8 @@ type leftover struct {
 	importing bool
 	// twin: it does, and another object fits too, or another try may have left one.
 	twin bool
+	// refused: the plan's error gives the advice, so the warning does not repeat it.
+	refused bool
 	// cleared: nothing was left, and this run will not look again.
 	cleared bool
 }
@@ -209,6 +211,7 @@ func (f *finder) review(plan *plans.Plan) (diags tfdiags.Diagnostics) {
 		l.twin = l.importing && (len(l.finding.Candidates) > 0 || l.finding.Failure != nil && len(l.intents) > 1)
 		l.saveVerdict(plan)
 		if repeats && f.mode != config.Warn && !l.finding.Nothing() {
+			l.refused = true
 			refused = append(refused, l.advice())
 		}
 		if l.adopted != nil && len(held.Addresses(*l.adopted)) > 1 {
@@ -218,13 +221,12 @@ func (f *finder) review(plan *plans.Plan) (diags tfdiags.Diagnostics) {
 		}
 	}
 	if _, creates := outward(plan, nil); creates && f.mode != config.Warn && f.record.Omitted > 0 {
-		refused = append(refused, fmt.Sprintf("%d operations did not fit in the record, so any create of this plan may repeat one.", f.record.Omitted))
+		refused = append(refused, fmt.Sprintf("%d interrupted operations were too many to list, so any create of this plan may repeat one.", f.record.Omitted))
 	}
 	if len(refused) > 0 {
 		diags = diags.Append(tfdiags.Sourceless(tfdiags.Error, "The plan would repeat an interrupted create", fmt.Sprintf(
-			"on_interrupted_create is %q, and these creates may have left an object. Nothing was changed.\n\n%s\n\n"+
-				`Import or delete each object that is this stack's. If there is none, "terraform state repair" clears the record.`,
-			f.mode, strings.Join(refused, "\n\n"))))
+			"on_interrupted_create is %q, and these creates may have left an object. Nothing was changed.\n\n%s\n\n%s",
+			f.mode, strings.Join(refused, "\n\n"), f.wayOut())))
 	}
 	return diags
 }

@@ -60,44 +60,57 @@ func (f *finder) complete() bool {
 func (f *finder) warning() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	var paragraphs []string
-	say := func(format string, args ...any) { paragraphs = append(paragraphs, fmt.Sprintf(format, args...)) }
-
-	if f.record.Open {
-		doubt, extent := "", "What it had done by its last checkpoint is stored. Anything that it began later is not on record."
-		if !f.locked {
-			doubt = ", or is still running"
-		}
-		if f.record.Complete && f.record.Omitted == 0 {
-			extent = "Every create that it began is in the state or is named here."
-		} else if f.record.Complete {
-			extent = "It began more operations than the record can name."
-		}
-		say("The run that last wrote %s did not finish%s. %s", f.name, doubt, extent)
-		if who := f.record.OpenedBy.Describe(); who != "" {
-			say("That run was:\n%s", who)
-		}
-	}
+	paragraphs := []string{f.verdict()}
 	operations := f.record.Doubtful()
-	if len(operations)+f.record.Omitted == 0 {
-		say("No operation was in flight then. The next apply clears this warning.")
-		return strings.Join(paragraphs, "\n\n")
-	}
-	say("These operations were in flight, and the state does not show their outcome:\n%s", listOperations(operations, f.record.Omitted))
 	if slices.ContainsFunc(operations, func(op statemgr.Operation) bool { return op.Action != statemgr.Create }) {
-		say("An update or a delete needs nothing from you: a refresh finds out what became of it.")
+		paragraphs = append(paragraphs, "An update or a delete needs nothing from you: a refresh finds out what became of it.")
 	}
-	open := slices.ContainsFunc(f.leftovers, func(l *leftover) bool { return l.needsUser() })
-	if open {
-		say("A create may have left an object that no state knows, and an apply would make a second one.")
-	}
+	refused := slices.ContainsFunc(f.leftovers, func(l *leftover) bool { return l.refused })
 	for _, l := range f.leftovers {
-		say("%s", l.advice())
+		if !l.refused {
+			paragraphs = append(paragraphs, l.advice())
+		}
 	}
-	if open || f.record.Omitted > 0 {
-		say(`A create stays on record until it is imported to its address, a search finds nothing, or "terraform state repair" clears it.`)
+	if !refused && (slices.ContainsFunc(f.leftovers, (*leftover).needsUser) || f.record.Omitted > 0) {
+		paragraphs = append(paragraphs, "A second create would duplicate what the first one left. "+f.wayOut())
+	}
+	if who := f.record.OpenedBy.Describe(); f.record.Open && who != "" {
+		paragraphs = append(paragraphs, "The interrupted run:\n"+who)
 	}
 	return strings.Join(paragraphs, "\n\n")
+}
+
+// verdict says how much of the interrupted work is saved, and lists what is in doubt.
+func (f *finder) verdict() string {
+	inDoubt := listOperations(f.record.Doubtful(), f.record.Omitted)
+	if !f.record.Open {
+		return fmt.Sprintf("These operations on %s were cut short, and the state does not show how they ended:\n%s", f.name, inDoubt)
+	}
+	ended := fmt.Sprintf("The last run on %s did not finish", f.name)
+	if !f.locked {
+		ended += ", or is still running"
+	}
+	const mayLackMore = ". Its work up to its last checkpoint is saved. It may have created more after that, so check its log. "
+	switch {
+	case f.record.Complete && inDoubt == "":
+		return ended + ". Everything that it created is saved. The next apply clears this warning."
+	case f.record.Complete:
+		return ended + ". Everything that it created is saved, except for what was still in progress:\n" + inDoubt
+	case inDoubt == "":
+		return ended + mayLackMore + "The next apply clears this warning."
+	}
+	return ended + mayLackMore + "These were in progress at that checkpoint:\n" + inDoubt
+}
+
+// wayOut says how to be rid of creates that may have left an object. A repair
+// forgets them, so it comes only after a search that covers the unlisted ones too.
+func (f *finder) wayOut() string {
+	const settle = "Import or delete each object that is this stack's. "
+	if f.complete() {
+		return settle + `If none is left, "terraform state repair" clears this warning.`
+	}
+	return settle + "This list may be incomplete, so also look for anything else that the interrupted run created. " +
+		`Only after that, run "terraform state repair", which clears this warning and looks for nothing.`
 }
 
 func (l *leftover) needsUser() bool {
@@ -111,16 +124,16 @@ func (l *leftover) advice() string {
 	var said string
 	switch l.outcome() {
 	case outcomeAdopted:
-		return address + ": its object was found, and was absent before the create. This plan imports it."
+		return address + ": the object that it created was found. This plan imports it."
 	case outcomeNone:
-		return address + ": nothing new is there, so the create left no object. An apply clears it from the record."
+		return address + ": nothing new is there, so the create left no object. An apply clears it from this list."
 	case outcomeImported:
 		if l.twin {
-			return address + ": this plan imports an object. The create stays on record, because more than one fits it." + l.listCandidates()
+			return address + ": this plan imports an object. The create stays on this list, because more than one fits it." + l.listCandidates()
 		}
-		return address + ": this plan imports an object, which clears the create from the record."
+		return address + ": this plan imports an object, which clears the create from this list."
 	case outcomeFound:
-		said, target = "its object was found, and was absent before the create. Import it:", l.finding.Candidates[0].Target
+		said, target = "the object that it created was found. Import it:", l.finding.Candidates[0].Target
 	case outcomeUnproven:
 		only := l.finding.Candidates[0]
 		said, target = fmt.Sprintf("one object fits, but %s. If it is this stack's, import it:", text.Plain(only.Doubt)), only.Target
@@ -138,8 +151,8 @@ func (l *leftover) advice() string {
 	if l.occupied {
 		aside := l.addr
 		aside.Resource.Resource.Name += "_replaced"
-		advice += fmt.Sprintf("\n\nThe state has another object at this address, as when create_before_destroy is cut short, "+
-			"and the block does nothing while it does. Either delete the leftover, or keep it by first moving the other object aside, "+
+		advice += fmt.Sprintf("\n\nThe state has another object at this address, so the block does nothing yet. "+
+			"Either delete the object that the interrupted create left, or keep it by first moving the other one aside, "+
 			"where the next apply destroys it:\n\n  terraform state mv %s %s", text.Word(l.address), text.Word(aside.String()))
 	}
 	return advice
@@ -208,10 +221,10 @@ func (f *finder) reminder() string {
 		parts = append(parts, fmt.Sprintf("%d %s", counts[what], what))
 	}
 	if len(parts) == 0 {
-		parts = []string{"none on record"}
+		parts = []string{"none known"}
 	}
 	if !f.complete() {
-		parts = append(parts, "and the record may be incomplete")
+		parts = append(parts, "and the list may be incomplete")
 	}
 	return fmt.Sprintf("Interrupted creates: %s. See the warning above.", strings.Join(parts, ", "))
 }
@@ -278,7 +291,7 @@ func listOperations(operations []statemgr.Operation, omitted int) string {
 		}
 	}
 	if omitted > 0 {
-		lines = append(lines, fmt.Sprintf("  - and %d more, which did not fit in the record", omitted))
+		lines = append(lines, fmt.Sprintf("  - and %d more, too many to list", omitted))
 	}
 	return strings.Join(lines, "\n")
 }

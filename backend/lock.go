@@ -6,6 +6,7 @@ import (
 
 	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/locker"
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
 )
@@ -51,15 +52,15 @@ func (m *Manager) Unlock(id string) error {
 
 func (m *Manager) warnUnreleased(id string, err error) {
 	if errors.Is(err, remotestate.ErrLockLost) {
-		m.stack.Console.Warn("The state lock was lost", fmt.Sprintf(
-			"The lock on %s was removed or taken over while this command ran.\n\n%s", m.remote.name, err))
+		m.stack.Console.Warn("The state lock was lost", message.Explain(fmt.Sprintf(
+			"The lock on %s was removed or taken over while this command ran.", m.remote.name), err))
 		return
 	}
 	// By now the folder may have another backend, or another workspace selected.
-	m.stack.Console.Warn("The state lock was not released", fmt.Sprintf(
+	m.stack.Console.Warn("The state lock was not released", message.Explain(fmt.Sprintf(
 		"The lock on %s remains, and can lock the next run out. To remove it, use a role that may delete it, "+
-			"in a folder whose backend holds that state:\n  TF_WORKSPACE=%s terraform force-unlock %s\n\n%s",
-		m.remote.name, text.Word(m.workspace), text.Word(id), err))
+			"in a folder whose backend holds that state:\n  TF_WORKSPACE=%s terraform force-unlock %s",
+		m.remote.name, text.Word(m.workspace), text.Word(id)), err))
 }
 
 func (m *Manager) withLock(operation string, f func() error) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/terraform/internal/plans"
 	"github.com/hashicorp/terraform/internal/terraform"
 	"github.com/hashicorp/terraform/internal/tfdiags"
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
 
@@ -76,6 +77,7 @@ func (m *Manager) RescueState(cause error) (diags tfdiags.Diagnostics, kept bool
 		kept = rescue.unsaved == nil
 		rescue.printUnsaved()
 	}
-	detail := fmt.Sprintf("Error saving state: %s\n\n%s%s", cause, advice, cutShortAdvice(unknown))
+	detail := message.Explain(fmt.Sprintf("Error saving state: this run's last write of %s failed.\n\n%s%s",
+		m.remote.name, advice, cutShortAdvice(unknown)), cause)
 	return diags.Append(tfdiags.Sourceless(tfdiags.Error, "Failed to persist state to backend", detail)), kept
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform/internal/states/statefile"
 	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
+	"github.com/hashicorp/terraform/s3ha/backend/internal/stack"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
 	"github.com/hashicorp/terraform/s3ha/statemgr"
@@ -74,7 +75,7 @@ func (s *remoteState) fetch(ctx context.Context) error {
 	s.last = nil
 	got, err := s.store.Read(ctx)
 	if err != nil {
-		return err
+		return stack.ExplainOutage(s.name, err)
 	}
 	read := &snapshot{content: got.Content, record: got.Run, needsWrite: got.Stale}
 	if got.Content != nil {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
 	"github.com/hashicorp/terraform/s3ha/statemgr"
 )
@@ -135,7 +136,7 @@ func (r *rescue) checkpointFailed(content []byte, cause error, outlook string) {
 	}
 	*warned = true
 	r.announced = true
-	r.console.Warn("A checkpoint could not be saved", fmt.Sprintf("%s\n\n%s", cause, advice))
+	r.console.Warn("A checkpoint could not be saved", message.Explain(advice, cause))
 }
 
 // cutShortAdvice lists the creates among operations whose outcome is unknown. A

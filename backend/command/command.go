@@ -16,6 +16,7 @@ import (
 	tfbackend "github.com/hashicorp/terraform/internal/backend"
 	"github.com/hashicorp/terraform/internal/terraform"
 	"github.com/hashicorp/terraform/internal/tfdiags"
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 )
 
 // Host is the Terraform process, as a command sees it.
@@ -110,7 +111,7 @@ type failure struct{ diags tfdiags.Diagnostics }
 func (f *failure) Error() string { return f.diags.Err().Error() }
 
 func failf(summary, format string, args ...any) error {
-	return &failure{tfdiags.Diagnostics{tfdiags.Sourceless(tfdiags.Error, summary, fmt.Sprintf(format, args...))}}
+	return &failure{tfdiags.Diagnostics{tfdiags.Sourceless(tfdiags.Error, summary, message.Order(fmt.Sprintf(format, args...)))}}
 }
 
 // after puts what a user needs first ahead of an error of the store, which may end in the SDK's words.

@@ -7,10 +7,8 @@ package awsstore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/url"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -255,12 +253,7 @@ type exhaustedError struct {
 }
 
 func (e *exhaustedError) Error() string {
-	last := e.last
-	// Around a request that got no reply, the SDK adds only a status of 0 and empty IDs.
-	if unsent, ok := errors.AsType[*url.Error](last); ok && !has[*credentialsError](last) {
-		last = unsent
-	}
-	return fmt.Sprintf("gave up after attempt %d: %v", e.attempts, last)
+	return fmt.Sprintf("gave up after attempt %d: %v", e.attempts, e.last)
 }
 
 func (e *exhaustedError) Unwrap() error { return e.last }

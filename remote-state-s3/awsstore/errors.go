@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"syscall"
 
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	"github.com/hashicorp/terraform/s3ha/internal/patience"
 	"github.com/hashicorp/terraform/s3ha/internal/signing"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
@@ -36,7 +38,18 @@ func (e *storeError) Error() string {
 	} else if e.kind != nil {
 		msg += e.kind.Error() + ": "
 	}
-	return text.Spaced(msg + e.cause.Error())
+	return text.Spaced(msg) + message.FromSDK(e.cause)
+}
+
+// Reason is the cause alone, for a message that names the bucket or table itself.
+func (e *storeError) Reason() string {
+	if errno, ok := errors.AsType[syscall.Errno](e.cause); ok && errors.Is(e.kind, storage.ErrUnreachable) {
+		return errno.Error()
+	}
+	if exhausted, ok := errors.AsType[*exhaustedError](e.cause); ok {
+		return message.FromSDK(exhausted.last)
+	}
+	return message.FromSDK(e.cause)
 }
 
 func (e *storeError) Unwrap() []error {

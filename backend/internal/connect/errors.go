@@ -10,7 +10,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/hashicorp/terraform/internal/tfdiags"
-	"github.com/hashicorp/terraform/s3ha/internal/text"
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/awsstore"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
@@ -77,7 +77,7 @@ func diagnostic(ctx context.Context, err error) tfdiags.Diagnostic {
 	if f, found := errors.AsType[*failure](err); found {
 		d = f.diagnosis
 	}
-	return tfdiags.Sourceless(tfdiags.Error, d.summary, d.advice+"\n\n"+text.Spaced(err.Error()))
+	return tfdiags.Sourceless(tfdiags.Error, d.summary, message.Explain(d.advice, errors.New(message.FromSDK(err))))
 }
 
 // advising presents a failure in the middle of a run, where only the text of an

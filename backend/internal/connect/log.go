@@ -107,6 +107,9 @@ func outcome(reply *smithyhttp.Response, err error) string {
 	} else if err != nil {
 		result += " (unreadable reply)"
 	}
+	if host := reply.Header.Get("X-Amz-Id-2"); host != "" {
+		result += fmt.Sprintf(", host ID %q", host)
+	}
 	for _, header := range []string{"X-Amz-Request-Id", "X-Amzn-Requestid"} {
 		if id := reply.Header.Get(header); id != "" {
 			return fmt.Sprintf("%s, request ID %q", result, id)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/terraform/internal/tfdiags"
 	"github.com/hashicorp/terraform/s3ha/internal/background"
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 )
 
 // Output shows messages at once, without disturbing a command's own output.
@@ -57,6 +58,7 @@ func (logOutput) Progress(line string)           { log.Printf("[INFO] s3ha: %s",
 
 // Warn shows a warning, or holds it for Collect.
 func (c *Console) Warn(summary, detail string) {
+	detail = message.Order(detail)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.collecting {
@@ -141,7 +143,8 @@ func (c *Console) Wait(patience Patience, what string, call func(context.Context
 		return fmt.Errorf("interrupted while waiting for %s: %w", c.locate(what), err)
 	}
 	// Given an error that wraps several, Terraform prints those and drops its text.
-	return fmt.Errorf("%w", err)
+	// This wraps only one.
+	return message.Ordered(err)
 }
 
 // remind keeps saying what is being waited for, until stop is called.

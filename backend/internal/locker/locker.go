@@ -5,6 +5,7 @@ package locker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	tfstatemgr "github.com/hashicorp/terraform/internal/states/statemgr"
@@ -66,7 +67,8 @@ func (a attempt) Lock(info *tfstatemgr.LockInfo) (string, error) {
 	}
 	err := a.state.Lock(a.ctx, ours)
 	if locked, ok := errors.AsType[*remotestate.LockedError](err); ok {
-		return "", &tfstatemgr.LockError{Info: (*tfstatemgr.LockInfo)(&locked.Holder), Err: err}
+		// The line break sets the message apart from the Lock Info that Terraform adds.
+		return "", &tfstatemgr.LockError{Info: (*tfstatemgr.LockInfo)(&locked.Holder), Err: fmt.Errorf("%w%s", err, "\n")}
 	}
 	if err != nil {
 		return "", err

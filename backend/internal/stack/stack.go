@@ -5,6 +5,7 @@ package stack
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,7 +18,9 @@ import (
 	"github.com/hashicorp/terraform/s3ha/backend/internal/connect"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
 	"github.com/hashicorp/terraform/s3ha/internal/author"
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	remotestate "github.com/hashicorp/terraform/s3ha/remote-state-s3"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
 // Stack is the workspaces of one configured backend.
@@ -82,6 +85,16 @@ func (s *Stack) awaited() string {
 		return fmt.Sprintf("bucket %q", s.Settings.Sites[0].Bucket)
 	}
 	return awaited
+}
+
+// ExplainOutage gives a verdict to a read of what that an outage has stopped.
+// It returns any other error, and one that has a verdict, as it is.
+func ExplainOutage(what string, err error) error {
+	if !errors.Is(err, storage.ErrUnreachable) || message.HasCause(err) {
+		return err
+	}
+	return message.Because(fmt.Errorf("%s could not be read, because the store does not answer. "+
+		"Check the network and the endpoint, or try again when the outage is over", what), err)
 }
 
 // Locks reports whether any kind of lock is configured.

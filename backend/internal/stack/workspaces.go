@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform/internal/backend"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/config"
 	"github.com/hashicorp/terraform/s3ha/backend/internal/console"
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
 
@@ -53,12 +54,12 @@ func (s *Stack) Workspaces() ([]string, error) {
 	})
 	// A policy may leave out s3:ListBucket for a team that uses no workspaces.
 	if errors.Is(err, storage.ErrDenied) && s.Settings.WorkspaceKeyPrefix == config.DefaultWorkspaceKeyPrefix {
-		s.Console.Warn("Workspaces cannot be listed", fmt.Sprintf(
-			"%s\n\nOnly the default workspace is seen. To use others, allow s3:ListBucket for the prefix %q.", err, prefix))
+		s.Console.Warn("Workspaces cannot be listed", message.Explain(fmt.Sprintf(
+			"Only the default workspace is seen. To use others, allow s3:ListBucket for the prefix %q.", prefix), err))
 		return []string{backend.DefaultStateName}, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, ExplainOutage("the list of workspaces", err)
 	}
 
 	names := []string{backend.DefaultStateName}

@@ -166,7 +166,10 @@ func (e *Engine) checkRefusals(s *survey) error {
 			continue
 		}
 		if r := cmp.Or(s.underStock, s.Winner).Replication(); r == nil || !slices.Contains(r.Buckets, c.Bucket.Name) || !s.Verified {
-			return c.Err
+			if c.Bucket.IsPrimary() {
+				return c.Err
+			}
+			return e.key.Problems.ReplicaRefused(c.Bucket.Name, c.Err)
 		}
 	}
 	e.key.ReportRefusals(s.copies)

@@ -17,24 +17,26 @@ func (s Store) howToCreate() string {
 		replica = s.Buckets[1]
 	}
 	failover := "TF_S3_FAILOVER=" + text.Word(replica)
-	return fmt.Sprintf("If the state may exist, wait for the primary: an apply from an empty state would create everything twice. "+
-		"If you know that it is new, start it in the replicas, which must all answer:\n"+
-		"  %s terraform workspace new NAME\n"+
-		"or, for a new stack or the selected workspace:\n  %s %s\n"+
-		"Both work after an init that failed with this error while TF_S3_FAILOVER was set. Run init again afterwards",
-		failover, failover, keepCommand(replica))
+	return fmt.Sprintf("If the state may exist, wait for the primary: an apply from an empty state would create everything twice.\n\n"+
+		"If you know that it is new, start it in the replicas, which must all answer. For a new stack or the selected workspace:\n"+
+		"  %[1]s %[2]s\n"+
+		"For a new workspace:\n"+
+		"  %[1]s terraform workspace new NAME\n\n"+
+		"An init that stops at this error has not finished, so run it again afterwards. "+
+		"With TF_S3_FAILOVER set, it has saved the backend's settings, which is all that these two commands need.",
+		failover, keepCommand(replica))
 }
 
 // MayBeUnseeded is for a read that finds the replicas empty while the primary is out.
 func (s State) MayBeUnseeded(failures error) *Problem {
-	return newf(TooFewBuckets, "%w to read state %q:\n%w\nNo replica that answered has a copy, and %w. Nothing was changed.\n%s",
-		ErrNoQuorum, s.Key, failures, ErrMayBeUnseeded, s.Store.howToCreate())
+	return newf(TooFewBuckets, "%w to read state %q. No replica that answered has a copy, and %w. Nothing was changed.\n\n%s",
+		ErrNoQuorum, s.Key, ErrMayBeUnseeded, s.Store.howToCreate()).because(failures)
 }
 
 // NotCreatedWithoutPrimary is for a first write during the primary's outage.
 func (s State) NotCreatedWithoutPrimary(cause error) *Problem {
-	return newf(TooFewBuckets, "%w: state %q does not exist, and is not created while the primary is out: %w\n%s",
-		ErrNoQuorum, s.Key, cause, s.Store.howToCreate())
+	return newf(TooFewBuckets, "%w: state %q does not exist, and is not created while the primary is out.\n\n%s",
+		ErrNoQuorum, s.Key, s.Store.howToCreate()).because(cause)
 }
 
 // StepCreateWithoutPrimary starts a state on the operator's word.
@@ -53,6 +55,6 @@ func (s State) CreatedWithoutPrimary() *Problem {
 
 // NothingToKeepWithoutPrimary is for a -keep that would start a state, without TF_S3_FAILOVER.
 func (s State) NothingToKeepWithoutPrimary(bucket string) *Problem {
-	return newf(NothingToKeep, "bucket %q holds no state under the key %q, so there is nothing to keep, and %w. Nothing was changed.\n%s",
+	return newf(NothingToKeep, "bucket %q holds no state under the key %q, so there is nothing to keep, and %w. Nothing was changed.\n\n%s",
 		bucket, s.Key, ErrMayBeUnseeded, s.Store.howToCreate())
 }

@@ -9,7 +9,7 @@ func (s State) DigestMoved(bucket string, cause error) *Problem {
 
 // DigestNotOpened is for a write that stopped because the digest would refuse it.
 func (s State) DigestNotOpened(bucket string, cause error) *Problem {
-	return newf(DigestNotWritten, "%s was not changed, because its digest could not be prepared for the write: %w", s.in(bucket), cause)
+	return newf(DigestNotWritten, "%s was not changed, because its digest could not be prepared for the write.", s.in(bucket)).because(cause)
 }
 
 // DigestLeftOpen warns of a write that the digest accepts and does not name.
@@ -23,18 +23,18 @@ func (s State) DigestUnknown(bucket, id string, cause error) *Problem {
 }
 
 func (s State) digestNotRecorded(bucket, id string, cause error, cost, command string) *Problem {
-	return newf(DigestNotWritten, "%v\n\nThe %s is saved. Until the next apply or `terraform state %s` mends LockID %q, %s.",
-		cause, s.in(bucket), command, id, cost).warning(digestSummary, id)
+	return newf(DigestNotWritten, "The %s is saved. Until the next apply or `terraform state %s` mends LockID %q, %s.",
+		s.in(bucket), command, id, cost).because(cause).warning(digestSummary, id)
 }
 
 // DigestLeftBehind warns, under client replication, of a digest that only other programs need.
 func (s State) DigestLeftBehind(cause error) *Problem {
-	return newf(DigestNotWritten, "%v\n\nThis binary does not need it, but clients that go by the table cannot read state %q "+
-		"until an apply or `terraform state sync` mends it.", cause, s.Key).warning(digestSummary, s.Key)
+	return newf(DigestNotWritten, "State %q is saved, and s3ha can read it. Stock Terraform and other programs that check the table cannot, "+
+		"until an apply or `terraform state sync` mends the digest.", s.Key).because(cause).warning(digestSummary, s.Key)
 }
 
 // DigestNotRemoved warns of a digest that outlives its state.
 func (s State) DigestNotRemoved(id string, cause error) *Problem {
-	return newf(DigestNotWritten, "%v\n\nState %q is deleted. LockID %q remains, and does no harm.",
-		cause, s.Key, id).warning("The digest could not be removed", id)
+	return newf(DigestNotWritten, "State %q is deleted. LockID %q remains, and does no harm.",
+		s.Key, id).because(cause).warning("The digest could not be removed", id)
 }

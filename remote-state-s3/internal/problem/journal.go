@@ -37,8 +37,8 @@ func (s State) JournalNotOpened(cause error) error {
 func (s State) JournalNotRead(key string, cause error) *Problem {
 	return newf(JournalUnreadable, "State %q is shown as of its last checkpoint. What its unfinished run did after that is in %q, "+
 		"which could not be read, so an apply may repeat that work. Nothing was removed. "+
-		"If this role lacks s3:GetObject on that key, use one that has it.\n\n%s",
-		s.Key, key, text.Plain(cause.Error())).warning("The journal could not be read", s.Key)
+		"If this role lacks s3:GetObject on that key, use one that has it.",
+		s.Key, key).quoting(text.Plain(cause.Error())).warning("The journal could not be read", s.Key)
 }
 
 // DoubtMoving is for a state that changed each time that its journal was read.
@@ -55,7 +55,7 @@ func GoingWithoutJournal(key string, cause error) string {
 	case errors.Is(cause, storage.ErrUnsupported):
 		why = "the store cannot make the conditional writes that it needs"
 	}
-	return fmt.Sprintf("This run keeps no journal, so a kill can leave objects unnamed: %s. TF_S3_JOURNAL=false accepts that.", why)
+	return fmt.Sprintf("This run keeps no journal, so a kill can leave objects that the next run is not told of: %s. To accept that, set TF_S3_JOURNAL=false.", why)
 }
 
 // StepTakeInJournal is a step of a repair.

@@ -1,10 +1,12 @@
 package problem
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
 )
 
@@ -51,15 +53,18 @@ func LockItemName(table, id string) string {
 // LockTakenAt says that somebody else's lock is in slot. The cause, if there is
 // one, is the store's refusal. Scripts match its words, so it is shown.
 func LockTakenAt(slot fmt.Stringer, cause error) *Problem {
-	if cause == nil {
+	switch {
+	case cause == nil:
 		return newf(LockSlotTaken, "%s is taken", slot)
+	case errors.Is(cause, LockWrongID):
+		return newf(LockSlotTaken, "%v, so it was not removed. The %s is taken under another ID.", cause, slot)
 	}
-	return newf(LockSlotTaken, "%s is taken: %v", slot, cause)
+	return newf(LockSlotTaken, "the state is locked by another run: %s is taken.", slot).quoting(message.Reason(cause))
 }
 
 // LockCorruptAt is LockTakenAt for a lock that names no holder. Force-unlock knows it by id.
 func LockCorruptAt(slot fmt.Stringer, cause error, id string) *Problem {
-	return newf(LockSlotTaken, "%v\nIf no run is active, remove it with: terraform force-unlock %s", LockTakenAt(slot, cause), id)
+	return newf(LockSlotTaken, "%v\n\nIf no run is active, remove the lock:\n  terraform force-unlock %s", LockTakenAt(slot, cause), id)
 }
 
 // LockNeverExpires adds to taken that the lock has no lease. Nothing shows whether its holder
@@ -73,7 +78,7 @@ func LockNeverExpires(taken error, id string, storeAge time.Duration, created ti
 	}
 	return newf(LockSlotTaken, "%w\n\n%s It has no lease, so it stays even if its run was killed. "+
 		"If you are sure that the run has ended, remove the lock:\n  terraform force-unlock %s\n"+
-		"A run that has lock_ttl set takes a lock that expires by itself after a kill.\n", taken, age, text.Word(id))
+		"A run that has lock_ttl set takes a lock that expires by itself after a kill.", taken, age, text.Word(id))
 }
 
 // LockRemovedFrom says that somebody else removed the lock from slot.
@@ -103,13 +108,13 @@ func LockTakenAway(cause error) *Problem {
 
 // LockNotRolledBack says that a run failed to lock because of cause, and then failed to release the part that it had acquired.
 func LockNotRolledBack(id string, cause, rollback error) *Problem {
-	return newf(LockPartLeft, "%v\nThe part of the lock that this run had taken remains: %w\nRemove it with: terraform force-unlock %s",
-		cause, rollback, text.Word(id))
+	return newf(LockPartLeft, "the state could not be locked, and the part of the lock that this run had taken remains. "+
+		"Remove it with:\n  %s", unlockCommand(id)).quoting(cause.Error()).because(rollback)
 }
 
 // LockConditionsUnsupported is an ErrNoConditions: the store says that it has none.
 func LockConditionsUnsupported(slot fmt.Stringer, cause error) *Problem {
-	return newf(LockNoConditions, "%w, which the %s needs: %v", ErrNoConditions, slot, cause)
+	return newf(LockNoConditions, "%w, which the %s needs.", ErrNoConditions, slot).quoting(cause.Error())
 }
 
 // LockConditionsIgnored is an ErrNoConditions: the store accepted a write that it should have refused.

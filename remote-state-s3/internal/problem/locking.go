@@ -14,8 +14,8 @@ func (s State) WatchingLease(who, id string, atMost time.Duration) string {
 
 // PartOfLockRefused warns of a slot that the run can do without.
 func PartOfLockRefused(slot string, cause error) *Problem {
-	return newf(LockRefused, "%v\n\nThis is not an outage, and will not pass by itself. The run goes on without the %s.",
-		cause, slot).warning("Part of the lock was refused", slot)
+	return newf(LockRefused, "The state was locked without the %s. This is not an outage, and will not pass until its cause is mended.",
+		slot).because(cause).warning("Part of the lock was refused", slot)
 }
 
 // AlreadyLocked is for a second Lock by the holder.
@@ -34,22 +34,23 @@ func (s State) NotReleased(id string, cause error) *Problem {
 	if s.Store.LockTTL > 0 {
 		remedy = fmt.Sprintf("Its lease runs out within %s, and the next run then takes it over. To remove it sooner", s.Store.LockTTL)
 	}
-	return newf(LockRemains, "%w\nThe lock may remain. %s: %s", cause, remedy, unlockCommand(id))
+	return newf(LockRemains, "The lock may remain. %s:\n  %s", remedy, unlockCommand(id)).because(cause)
 }
 
 // NotLocked adds what to do next to an error from package lock, if there is advice for it.
 func (s State) NotLocked(cause error) error {
 	switch {
 	case errors.Is(cause, ErrLockReplicated):
-		return newf(MixedReplication, "%w\n%s", cause, useServiceCopies)
+		return newf(MixedReplication, "%w\n\n%s", cause, useServiceCopies)
 	case errors.Is(cause, ErrNoConditions) && s.Store.LockTTL > 0:
-		return newf(NoConditionalWrites, "%w\n%s", cause, s.Store.needsConditions())
+		return newf(NoConditionalWrites, "%w\n\n%s", cause, s.Store.needsConditions())
 	case errors.Is(cause, ErrNoConditions):
-		return newf(NoConditionalWrites, "%w\nRemove use_lockfile, and lock with dynamodb_table", cause)
+		return newf(NoConditionalWrites, "%w\n\nRemove use_lockfile, and lock with dynamodb_table", cause)
 	case unreachable(cause) && !s.Store.group().Alone():
-		return newf(LockUnavailable, "state %q could not be locked:\n%w\n%s", s.Key, cause, s.Store.duringOutage())
+		return newf(LockUnavailable, "state %q could not be locked because of an outage.\n\n%s.", s.Key, s.Store.duringOutage()).because(cause)
 	case unreachable(cause):
-		return newf(LockUnavailable, "%w\nThe state was not changed. Try again when the store answers", cause)
+		return newf(LockUnavailable, "state %q could not be locked, because the store does not answer. "+
+			"The state was not changed. Try again when the store answers.", s.Key).because(cause)
 	}
 	return cause
 }

@@ -3,6 +3,7 @@ package problem
 import (
 	"fmt"
 
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 	"github.com/hashicorp/terraform/s3ha/internal/text"
 )
 
@@ -26,22 +27,25 @@ func (s Store) BucketOut(o Outage) *Problem {
 
 // TableOut is the same for a table. A region gets only one warning, so this one
 // allows for the bucket being out too.
-func (s Store) TableOut(o Outage) *Problem { return regionOut(TableUnreachable, o, s.withoutTable(o)) }
+func (s Store) TableOut(o Outage) *Problem {
+	return regionOut(TableUnreachable, o, "The DynamoDB table there does not answer. "+s.withoutTable(o))
+}
 
 func regionOut(code Code, o Outage, meaning string) *Problem {
-	return newf(code, "%v\n\n%s", o.Cause, meaning).warning(fmt.Sprintf("Region %s is unreachable", o.Region), "")
+	return newf(code, "%s", meaning).quoting(message.Reason(o.Cause)).warning(fmt.Sprintf("Region %s is unreachable", o.Region), "")
 }
 
 func (s Store) withoutBucket(o Outage) string {
 	isReplica := o.Bucket != s.Buckets[0]
 	switch {
 	case len(o.AlsoOut) == len(s.Buckets)-1 || (s.ClientReplication && len(o.AlsoOut) > 0):
-		return fmt.Sprintf("Bucket %q is out as well, so the state can be neither read nor changed until more buckets answer.", o.AlsoOut[0])
+		return fmt.Sprintf("Bucket %q does not answer, and %q is out as well. "+
+			"The state can be neither read nor changed until more buckets answer.", o.Bucket, o.AlsoOut[0])
 	case s.ClientReplication && s.group().ByMajority():
-		meaning := fmt.Sprintf("Work goes on without bucket %q for as long as the other two answer. "+
-			"After its return, an apply or `terraform state sync` catches it up.", o.Bucket)
+		meaning := fmt.Sprintf("Work goes on without bucket %q for as long as the other two answer and have the state. "+
+			"When it is back, an apply or `terraform state sync` catches it up.", o.Bucket)
 		if !isReplica {
-			meaning += " A lock that stays there keeps stock Terraform out until this binary next takes the lock."
+			meaning += " If a lock is left there, it blocks only stock Terraform, until s3ha next takes the lock."
 		}
 		return meaning
 	case s.ClientReplication && isReplica:
@@ -49,8 +53,8 @@ func (s Store) withoutBucket(o Outage) string {
 			"If runs have failed over to that replica and none has failed back yet, "+
 			"the state read here is older than theirs: wait for the replica.", o.Bucket)
 	case isReplica:
-		return fmt.Sprintf("The standby %q cannot take over until it is back and S3 replication has caught it up. "+
-			"The primary does not depend on it.", o.Bucket)
+		return fmt.Sprintf("Work goes on in the primary. "+
+			"The replica %q cannot take over until it is back and S3 replication has caught it up.", o.Bucket)
 	case s.ClientReplication:
 		return "Reads are served by the replica. " + s.withoutPrimary()
 	}
@@ -74,7 +78,7 @@ func (s Store) withoutTable(o Outage) string {
 	case o.Bucket != s.Buckets[0]:
 		return "The primary's region does not depend on this replica of the table."
 	case s.ClientReplication:
-		return "Lock files exclude other runs of this binary, but programs that lock only in the table are not locked out.\n\n" +
+		return "Lock files exclude other runs of s3ha, but programs that lock only in the table are not locked out.\n\n" +
 			"If the region's bucket is out too: " + s.withoutBucket(o)
 	}
 	return "Reads take the digest from a replica's region. " + lateDigest + s.withoutPrimary()
@@ -94,13 +98,21 @@ func (s Store) duringOutage() string {
 
 // NotKeptUp warns of a refusal from a bucket that the run can do without.
 func (s State) NotKeptUp(bucket string, cause error) *Problem {
-	return newf(BucketRefused, "%v\n\nThis is not an outage. The run goes on without bucket %q; `terraform state status` shows where it stands.",
-		cause, bucket).warning("A copy of the state is not being kept up", s.in(bucket))
+	return newf(BucketRefused, "Bucket %q refused a request, so its copy of state %q can fall behind. The other buckets are enough for this run. "+
+		"This is not an outage: mend the cause, and then run `terraform state sync`.",
+		bucket, s.Key).because(cause).warning("A bucket is not being kept up to date", s.in(bucket))
+}
+
+// ReplicaRefused is for a refusal from a replica that the run cannot do without.
+// It has no code of its own, since callers go by the refusal.
+func (s State) ReplicaRefused(bucket string, cause error) error {
+	return message.Because(fmt.Errorf("the replica %q refused a request, and state %q cannot be used without it. This is not an outage. "+
+		"Mend the cause, or correct the bucket's entry in replica_buckets or TF_S3_REPLICA_BUCKETS", bucket, s.Key), cause)
 }
 
 // TooFewToList is for a listing with no quorum.
 func TooFewToList(failures error) *Problem {
-	return newf(TooFewBuckets, "%w to list the workspaces:\n%w", ErrNoQuorum, failures)
+	return newf(TooFewBuckets, "%w to list the workspaces. Try again when more of them answer.", ErrNoQuorum).because(failures)
 }
 
 // ListedWithoutPrimary warns of a listing that only replicas gave.

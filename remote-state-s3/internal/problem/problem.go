@@ -3,7 +3,12 @@
 // words are here. Code decides by a problem's Code, and never by its words.
 package problem
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/terraform/s3ha/internal/message"
+)
 
 // Code names a kind of problem. Codes are shown by "state status -json", so they
 // never change. A Code is also a target for errors.Is.
@@ -27,12 +32,20 @@ func newf(code Code, format string, args ...any) *Problem {
 	return &Problem{Code: code, text: fmt.Errorf(format, args...)}
 }
 
+// because ends a problem with its cause, which it wraps.
+func (p *Problem) because(cause error) *Problem {
+	return &Problem{Code: p.Code, text: message.Because(p.text, cause)}
+}
+
+// quoting ends a problem with the text of a cause that callers must not act on.
+func (p *Problem) quoting(cause string) *Problem { return p.because(errors.New(cause)) }
+
 // warning gives a problem a headline.
 func (p *Problem) warning(summary, subject string) *Problem {
 	return &Problem{Code: p.Code, Summary: summary, Topic: summary + "\n" + subject, text: p.text}
 }
 
-func (p *Problem) Error() string { return p.text.Error() }
+func (p *Problem) Error() string { return message.Order(p.text.Error()) }
 
 // Unwrap leads to the problem's causes.
 func (p *Problem) Unwrap() error { return p.text }

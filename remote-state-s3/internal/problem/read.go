@@ -22,7 +22,7 @@ func (s State) Unusable(c Copy) *Problem {
 
 // TooLargeToRead adds the limit to a store's error.
 func TooLargeToRead(cause error) *Problem {
-	return newf(StateTooLarge, "%w\nA state may be at most 2 GiB. It was neither read nor changed", cause)
+	return newf(StateTooLarge, "the state is too large: it may be at most 2 GiB. It was neither read nor changed.").because(cause)
 }
 
 // Deleted warns that "no state" is somebody's doing.
@@ -34,19 +34,20 @@ func (s State) Deleted(c Copy) *Problem {
 
 // NoBucketAnswered is for a read that got only failures.
 func (s State) NoBucketAnswered(failures error) *Problem {
-	return newf(TooFewBuckets, "state %q could not be read from any bucket:\n%w", s.Key, failures)
+	return newf(TooFewBuckets, "state %q could not be read from any bucket. Nothing was changed.", s.Key).because(failures)
 }
 
 // MaybeNotCopiedYet is for a primary that is out, beside empty standbys.
 func (s State) MaybeNotCopiedYet(cause error) *Problem {
-	return newf(StateMissing, "%w\nNo replica has state %q, but it may not have been copied yet. Try again when the primary answers.\n"+
-		"To start a new state in a replica, set TF_S3_FAILOVER", cause, s.Key)
+	return newf(StateMissing, "the primary does not answer. No replica has state %q, but it may not have been copied yet. Nothing was changed.\n\n"+
+		"Try again when the primary answers. To start a new state in a replica, set TF_S3_FAILOVER. "+
+		"An init that stops at this error has not finished, so run it again.", s.Key).because(cause)
 }
 
 // AbsenceUnproved is for an empty bucket beside a table that failed.
 func (s State) AbsenceUnproved(bucket string, cause error) *Problem {
-	return newf(StateMissing, "there is no %s, and the digest that would show whether there should be one could not be read: %w",
-		s.in(bucket), cause)
+	return newf(StateMissing, "there is no %s, and the digest that would show whether there should be one could not be read.",
+		s.in(bucket)).because(cause)
 }
 
 // OnlyInReplica is for an empty bucket beside a standby that has a state.
@@ -147,8 +148,8 @@ func (s State) TooFewToRead(shortfall Shortfall, failures error) *Problem {
 	case s.Store.group().IsPair():
 		why = "The primary or its replica must answer"
 	}
-	return newf(TooFewBuckets, "%w to read state %q:\n%w\n%s. Nothing was changed: try again when more buckets answer",
-		ErrNoQuorum, s.Key, failures, why)
+	return newf(TooFewBuckets, "%w to read state %q. %s. Nothing was changed: try again when more buckets answer.",
+		ErrNoQuorum, s.Key, why).because(failures)
 }
 
 // Fork lists what each bucket holds. choices are the buckets that a repair could

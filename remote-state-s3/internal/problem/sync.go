@@ -15,12 +15,12 @@ const (
 
 // FoundUnexamined is for a key that could not be read.
 func FoundUnexamined(cause error) *Problem {
-	return newf(NotExamined, "It could not be examined. Cause: %s", text.Plain(cause.Error()))
+	return newf(NotExamined, "It could not be examined. Cause: %s", text.Plain(text.Spaced(cause.Error())))
 }
 
 // FoundSyncFailed is for a sync that ended with an error.
 func FoundSyncFailed(cause error) *Problem {
-	return newf(SyncFailed, "The sync failed, and nothing is lost. Run it again. Cause: %s", text.Plain(cause.Error()))
+	return newf(SyncFailed, "The sync failed, and nothing is lost. Run it again. Cause: %s", text.Plain(text.Spaced(cause.Error())))
 }
 
 // FoundOtherList is for a state of an estate that has other buckets than the rest.

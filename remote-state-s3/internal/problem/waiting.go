@@ -43,7 +43,7 @@ func (s State) AwaitingRenewal(atMost time.Duration) string {
 
 // BucketLate warns of a bucket that a run has stopped waiting for.
 func (s Store) BucketLate(o Outage) *Problem {
-	o.Cause = newf(BucketBehind, "S3 bucket %q did not answer in time, and this run no longer waits for it. Its copy may be behind.", o.Bucket)
+	o.Cause = newf(BucketBehind, "bucket %q did not answer in time, and this run no longer waits for it. Its copy may be behind.", o.Bucket)
 	p := s.BucketOut(o)
 	p.Summary += " or too slow"
 	return p
@@ -51,7 +51,7 @@ func (s Store) BucketLate(o Outage) *Problem {
 
 // SlotNotReleased warns of a part of the lock that may stay where stock Terraform looks.
 func SlotNotReleased(slot fmt.Stringer, id string, cause error) *Problem {
-	return newf(LockRemains, "The %s may remain. This binary takes it over, at the latest when its lease has run out, "+
-		"but stock Terraform does not. If it is in the way, remove it with: %s\n\nCause: %v",
-		slot, unlockCommand(id), cause).warning("Part of the lock was not released", slot.String())
+	return newf(LockRemains, "The %s may remain. s3ha takes it over, at the latest when its lease has run out, "+
+		"but stock Terraform does not. If it is in the way, remove it with:\n  %s",
+		slot, unlockCommand(id)).because(cause).warning("Part of the lock was not released", slot.String())
 }

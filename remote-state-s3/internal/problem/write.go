@@ -11,7 +11,7 @@ import (
 
 // TooLargeToWrite is for content over the limit.
 func (s State) TooLargeToWrite(size int) *Problem {
-	return newf(StateTooLarge, "state %q is %d bytes, and with its stamp may be at most 2 GiB. Nothing was written", s.Key, size)
+	return newf(StateTooLarge, "state %q is %d bytes, and with what s3ha adds to it may be at most 2 GiB. Nothing was written", s.Key, size)
 }
 
 // ContentRefused is for content that is no state.
@@ -21,7 +21,7 @@ func (s State) ContentRefused(flaw error) *Problem {
 
 // NewerStamp is for a state that a later release wrote.
 func (s State) NewerStamp(c Copy) *Problem {
-	return newf(NewerFormat, "%s was written by a newer release of s3ha (stamp format %d). "+
+	return newf(NewerFormat, "%s was written by a newer release of s3ha (format %d). "+
 		"This release can read it but not change it, so upgrade", s.Where(c), c.Doc.Stamp.Format)
 }
 
@@ -41,7 +41,7 @@ func (s State) Overtaken(found Copy) *Problem {
 
 // Outbid is for a bucket that has promised a later term.
 func (s State) Outbid(found Copy) *Problem {
-	return newf(Overtaken, "%w: a later run has claimed %s. It was left as it is", ErrOvertaken, s.Where(found))
+	return newf(Overtaken, "%w: a later run has taken over %s. It was left as it is", ErrOvertaken, s.Where(found))
 }
 
 // ForkedMeanwhile is for a fork that a write meets.
@@ -58,22 +58,22 @@ func (s State) CopiedByS3(c Copy) *Problem {
 
 // HomeUnreachable is for a write to the one bucket that a run may write.
 func (s State) HomeUnreachable(cause error) *Problem {
-	return newf(TooFewBuckets, "%w: %w\n%s", ErrNoQuorum, cause, s.Store.duringOutage())
+	return newf(TooFewBuckets, "%w to change state %q.\n\n%s.", ErrNoQuorum, s.Key, s.Store.duringOutage()).because(cause)
 }
 
 // TooFewToChange is for a write whose read had no quorum.
 func (s State) TooFewToChange(failures error) *Problem {
-	return newf(TooFewBuckets, "%w to change state %q:\n%w\n%s", ErrNoQuorum, s.Key, failures, s.Store.duringOutage())
+	return newf(TooFewBuckets, "%w to change state %q.\n\n%s.", ErrNoQuorum, s.Key, s.Store.duringOutage()).because(failures)
 }
 
 // TooFewToSave is for a write that an outage kept from a quorum.
 func (s State) TooFewToSave(failures error) *Problem {
-	return newf(TooFewBuckets, "%w to save state %q:\n%w\n%s", ErrNoQuorum, s.Key, failures, s.Store.duringOutage())
+	return newf(TooFewBuckets, "%w to save state %q.\n\n%s.", ErrNoQuorum, s.Key, s.Store.duringOutage()).because(failures)
 }
 
 // SaveRefused is for a write that refusals kept from a quorum.
 func (s State) SaveRefused(failures error) *Problem {
-	return newf(WriteRefused, "state %q could not be saved to enough buckets:\n%w", s.Key, failures)
+	return newf(WriteRefused, "state %q could not be saved to enough buckets.", s.Key).because(failures)
 }
 
 // FailingOver warns that the replica of two decides alone.
@@ -85,8 +85,8 @@ func (s State) FailingOver(serial uint64, standby Copy) *Problem {
 
 // ConditionRefused is for a store without conditions, under a setting that needs them.
 func (s State) ConditionRefused(bucket string, cause error) *Problem {
-	return newf(NoConditionalWrites, "%w: bucket %q refused a condition that held: %v\n%s",
-		ErrNoConditions, bucket, cause, s.Store.needsConditions())
+	return newf(NoConditionalWrites, "%w: bucket %q refused a condition that held.\n\n%s.",
+		ErrNoConditions, bucket, s.Store.needsConditions()).quoting(cause.Error())
 }
 
 // ConditionIgnored is the same for a store that lets a false condition pass.
@@ -104,14 +104,14 @@ func (s Store) needsConditions() string {
 
 // PlainWrites warns that the run goes on without conditions.
 func (s State) PlainWrites(bucket string, cause error) *Problem {
-	return newf(NoConditionalWrites, "%v\n\nState %q is saved to bucket %q with plain writes, as stock Terraform saves it. "+
+	return newf(NoConditionalWrites, "State %q is saved to bucket %q with plain writes, as stock Terraform saves it. "+
 		"So a run that has lost its lock can overwrite its successor's state.",
-		cause, s.Key, bucket).warning("The store does not support conditional writes", bucket)
+		s.Key, bucket).because(cause).warning("The store does not support conditional writes", bucket)
 }
 
 // NotSetAside is for a copy aside that failed.
 func (s State) NotSetAside(bucket string, cause error) *Problem {
-	return newf(WriteRefused, "%s holds a version that must be copied aside before it is replaced: %w", s.in(bucket), cause)
+	return newf(WriteRefused, "%s holds a version that must be copied aside before it is replaced, and that failed.", s.in(bucket)).because(cause)
 }
 
 // Aside is a version that has to give way, and where it is kept.
@@ -159,6 +159,6 @@ func (s State) TombstonesKept() *Problem {
 
 // TombstoneNotRemoved warns of a clean-up that failed.
 func (s State) TombstoneNotRemoved(cause error) *Problem {
-	return newf(TombstoneRemains, "%v\n\nState %q is deleted. A small object that says so remains under that key, and does no harm.",
-		cause, s.Key).warning(tombstoneSummary, s.Key)
+	return newf(TombstoneRemains, "State %q is deleted. A small object that says so remains under that key, and does no harm.",
+		s.Key).because(cause).warning(tombstoneSummary, s.Key)
 }

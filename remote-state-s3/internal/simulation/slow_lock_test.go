@@ -36,7 +36,7 @@ func TestSlowPrimaryThatKeepsItsLockFileIsNamed(t *testing.T) {
 	story(t, "ABC", func(s *stage) {
 		r := s.start().lock()
 		r.slow("A", 2*time.Second)
-		s.says(r.exit().warned(), `bucket "A" did not answer in time`, "keeps stock Terraform out")
+		s.says(r.exit().warned(), `bucket "A" did not answer in time`, "blocks only stock Terraform")
 	})
 }
 

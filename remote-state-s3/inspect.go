@@ -85,7 +85,7 @@ func needsContent(judged *engine.Judgement, view *journal.View) bool {
 	if current != nil && current.Record().Open && current.Record().Journal != "" {
 		return true
 	}
-	if view != nil && view.Recover(0, statemgr.Record{}).HasEntries {
+	if view != nil && (view.ShowsOtherThan("") || view.Recover(0, statemgr.Record{}).HasEntries) {
 		return true
 	}
 	var stamped, unstamped, partial, odd bool

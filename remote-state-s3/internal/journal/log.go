@@ -38,12 +38,21 @@ func NewLog(view *View, found Recovery, buckets []string) *Log {
 // Open seals the journal against every earlier run, and precedes the fence. It fails with
 // problem.ErrOvertaken if another run has written since the view. It can be repeated.
 func (l *Log) Open(ctx context.Context) error {
-	w, err := l.next(l.found.carried())
+	w, err := l.opening()
 	if err != nil {
 		return err
 	}
-	w.keeps = func(e Entry) bool { return !hasRun(w.object, e.Run) && !slices.Contains(l.found.Spent, e.Run) }
 	return l.round(ctx, reach.Grace, func(s *site) error { return s.open(ctx, w) })
+}
+
+func (l *Log) opening() (write, error) {
+	w, err := l.next(l.found.carried())
+	w.keeps = func(old *object, e Entry) bool {
+		// Under other buckets, the one copy of an outvoted entry could be a quorum.
+		revived := slices.Contains(l.found.outvoted, e.Run) && !slices.Equal(old.Buckets, l.buckets)
+		return !revived && !hasRun(w.object, e.Run) && !slices.Contains(l.found.Spent, e.Run)
+	}
+	return w, err
 }
 
 // Append makes one try to have a quorum take e. It must follow the fence.
@@ -84,18 +93,19 @@ type write struct {
 	body   []byte
 	// keeps, unless it is nil, picks the entries that stay in whichever bucket has them. They are
 	// not copied to the others, where a stale one would come to look acknowledged.
-	keeps func(Entry) bool
+	keeps func(old *object, e Entry) bool
 }
 
 // over returns w as it is stored in place of old, which may be nil.
 func (w write) over(old *object) (write, error) {
-	if w.keeps == nil || !slices.ContainsFunc(old.entries(), w.keeps) {
+	kept := func(e Entry) bool { return w.keeps != nil && w.keeps(old, e) }
+	if !slices.ContainsFunc(old.entries(), kept) {
 		return w, nil
 	}
 	o := *w.object
 	o.Entries = slices.Clone(o.Entries)
 	for _, e := range old.Entries {
-		if w.keeps(e) {
+		if kept(e) {
 			o.Entries = append(o.Entries, e)
 		}
 	}

@@ -129,6 +129,8 @@ type Recovery struct {
 	// so the caller must clear this if a later read could return an older version.
 	Spent []string
 
+	// outvoted names the runs whose entries a quorum seemed to be without.
+	outvoted []string
 	// follows is the Follows of the next opening.
 	follows map[string]uint64
 }
@@ -170,6 +172,7 @@ func (v *View) Recover(serial uint64, record statemgr.Record) Recovery {
 			r.Next = &e
 		case !own && v.quorumLacks(e.Run):
 			// Not named. Nor is it spent: the buckets answer at different times, so its run may have begun during the read.
+			r.outvoted = append(r.outvoted, e.Run)
 		default:
 			r.Whole, r.Current = r.Whole && !own, r.Current && !own
 			r.Leftovers = append(r.Leftovers, e)

@@ -267,3 +267,16 @@ func TestAnOpeningKeepsAnEntryThatOnlyTheEndOfItsSecondReadSaw(t *testing.T) {
 		s.nextApplySees("s a", "")
 	})
 }
+
+// The run may append before the journal is read again, and an entry cannot be laid over the start of a state.
+func TestASkimDoesNotJudgeAJournalThatIsOpen(t *testing.T) {
+	journalStories(t, []string{"ABC"}, func(s *stage) {
+		s.start().opens()
+		estate, err := s.start().store.Estate(s.ctx, "")
+		s.must(err)
+		status, err := estate.Skim(s.ctx, key)
+		if s.must(err); !status.NeedsContent {
+			s.t.Fatal("the skim does not ask for the whole state")
+		}
+	})
+}

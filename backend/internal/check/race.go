@@ -123,7 +123,7 @@ func (b *bucketCheck) swap(ctx context.Context, key string) swap {
 }
 
 func (b *bucketCheck) tryConditions(ctx context.Context) {
-	verdict, cure := Warning, "Use a store with atomic conditional writes. Until then there is no fence: never force-unlock a run that may be alive."
+	verdict, cure := Warning, "Use a store with atomic conditional writes. Until then, never force-unlock a run that may be alive: it could overwrite the next run's state."
 	switch {
 	case b.check.clientReplication():
 		verdict, cure = Failed, "Client replication is unsafe here. Put a bucket on a store with atomic conditional writes in this one's place."
@@ -141,7 +141,7 @@ func (b *bucketCheck) tryConditions(ctx context.Context) {
 		b.ok("conditional_delete", "Conditional deletes are honoured.")
 	case err == nil, errors.Is(err, storage.ErrUnsupported):
 		b.add("conditional_delete", Warning, "The store ignores or refuses the condition of a delete, so a lock file that changes hands as it is released can be removed wrongly.",
-			"The fence then protects the state. To rule it out, lock with dynamodb_table.")
+			"A run that loses its lock that way cannot overwrite the next run's state. To rule it out, lock with dynamodb_table.")
 	default:
 		b.unseen("conditional_delete", "s3:DeleteObject", err)
 	}

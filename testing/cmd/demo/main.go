@@ -23,7 +23,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "\nThe demo failed:", err)
 		os.Exit(1)
 	}
-	fmt.Println("\nEvery claim held. `make sandbox` keeps these regions running for your own configuration.")
+	fmt.Println("\nEvery check passed. `make sandbox` keeps these regions running for your own configuration.")
 }
 
 func run() error {

@@ -117,11 +117,11 @@ func (s State) ListDiffers(stored []string) *Problem {
 	primary := s.Store.Buckets[0]
 	if s.Store.ClientReplication {
 		return newf(ListDiffers, format, s.Key, stored, fmt.Sprintf("to %q", s.Store.Buckets), fmt.Sprintf(
-			"Correct replica_buckets or the entry for %q in TF_S3_REPLICA_BUCKETS, or adopt this configuration with `terraform state repair`", primary))
+			"Correct replica_buckets or the entry for %q in TF_S3_REPLICA_BUCKETS, or switch to this configuration with `terraform state repair`", primary))
 	}
 	return newf(ListDiffers, format, s.Key, stored, "off", fmt.Sprintf(
 		"Correct replica_buckets, or set TF_S3_REPLICA_BUCKETS as the stack's pipelines do, with an entry for %q. "+
-			"Only to stop replicating for everybody, adopt this configuration with `terraform state repair`", primary))
+			"Only to stop replicating for everybody, switch to this configuration with `terraform state repair`", primary))
 }
 
 // Shortfall is why the buckets that answered prove nothing.

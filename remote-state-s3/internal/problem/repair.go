@@ -95,7 +95,7 @@ func StepKeep(kept Copy) string {
 
 // StepAdoptList moves to the configured buckets.
 func (s Store) StepAdoptList(stored []string) string {
-	return fmt.Sprintf("Adopt the bucket list %q in place of %q.", s.Buckets, stored)
+	return fmt.Sprintf("Use the bucket list %q in place of %q.", s.Buckets, stored)
 }
 
 // StepSetAside replaces a version that the kept one does not descend from.

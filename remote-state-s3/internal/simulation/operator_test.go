@@ -71,7 +71,7 @@ func TestOtherListsNeedARepair(t *testing.T) {
 				s.outage("")
 				r.exit()
 
-				s.says(s.repair(""), "Adopt the bucket list")
+				s.says(s.repair(""), "Use the bucket list")
 				s.settled("one")
 				s.apply("two")
 				s.settled("one two")

@@ -104,16 +104,16 @@ func (p *process) replicaCost() (cost time.Duration) {
 	// slack is more than a quorum takes, which is part of a grace.
 	const slack = 100 * time.Millisecond
 	s := p.spells[0]
-	saves, rereads := time.Duration(p.saves), time.Duration(min(max(0, p.stateReads.Load()-1), maxRereads))
+	rereads := min(max(0, p.stateReads.Load()-1), maxRereads)
 	if (s.ailment == lag || s.ailment == trickleUp) && s.by <= failoverTimeout/3+slack {
-		cost += saves * s.by
+		cost += time.Duration(p.saves) * s.by
 	}
 	if (s.ailment == lag || s.ailment == trickleDown) && s.by <= failoverTimeout {
-		cost += rereads * s.by
+		cost += time.Duration(rereads) * s.by
 	}
 	// A lag also holds up the journal, which is read anew at every second repetition.
 	if s.ailment == lag && s.by <= failoverTimeout {
-		cost += rereads / 2 * s.by
+		cost += time.Duration(rereads/2) * s.by
 	}
 	return cost
 }

@@ -170,7 +170,7 @@ test_pin() {
   passes "a pin to $older" make pin TERRAFORM_VERSION="$older"
   passes "the series is saved on it" make patches-check
   cp "$log" "$work/checked"
-  passes "it is the default release" grep -F "applies to Terraform $older." "$work/checked"
+  passes "it is the default release" grep -F "applies to Terraform $older, without the speed-ups." "$work/checked"
   passes "a pin back" make pin TERRAFORM_VERSION="$pinned"
   passes "it restores every file" unchanged
 }

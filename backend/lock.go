@@ -34,7 +34,8 @@ func (m *Manager) locker() locker.Locker {
 // other ID it is force-unlock.
 //
 // A release that fails is also shown as a warning, because Terraform drops the
-// error in a migration, and in many commands that are failing already.
+// error in a migration, and in many commands that are failing already. Only the
+// warning gives the command that removes the lock.
 func (m *Manager) Unlock(id string) error {
 	m.StopCheckpoints()
 	m.mu.Lock()
@@ -44,10 +45,11 @@ func (m *Manager) Unlock(id string) error {
 	}
 	m.lockID = ""
 	err := m.locker().Release()
-	if err != nil {
-		m.warnUnreleased(id, err)
+	if err == nil {
+		return nil
 	}
-	return err
+	m.warnUnreleased(id, err)
+	return message.WithoutRemedy(err)
 }
 
 func (m *Manager) warnUnreleased(id string, err error) {
@@ -56,11 +58,15 @@ func (m *Manager) warnUnreleased(id string, err error) {
 			"The lock on %s was removed or taken over while this command ran.", m.remote.name), err))
 		return
 	}
+	outlook := "and can lock the next run out. To remove it"
+	if ttl := m.stack.Settings.LockTTL; ttl > 0 {
+		outlook = fmt.Sprintf("but it expires by itself within %s, and the next run of s3ha then takes it over. To remove it sooner", ttl)
+	}
 	// By now the folder may have another backend, or another workspace selected.
 	m.stack.Console.Warn("The state lock was not released", message.Explain(fmt.Sprintf(
-		"The lock on %s remains, and can lock the next run out. To remove it, use a role that may delete it, "+
+		"The lock on %s remains, %s, use a role that may delete it, "+
 			"in a folder whose backend holds that state:\n  TF_WORKSPACE=%s terraform force-unlock %s",
-		m.remote.name, text.Word(m.workspace), text.Word(id)), err))
+		m.remote.name, outlook, text.Word(m.workspace), text.Word(id)), message.CauseOf(err)))
 }
 
 func (m *Manager) withLock(operation string, f func() error) error {

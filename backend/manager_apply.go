@@ -77,7 +77,7 @@ func (m *Manager) RescueState(cause error) (diags tfdiags.Diagnostics, kept bool
 		kept = rescue.unsaved == nil
 		rescue.printUnsaved()
 	}
-	detail := message.Explain(fmt.Sprintf("Error saving state: this run's last write of %s failed.\n\n%s%s",
-		m.remote.name, advice, cutShortAdvice(unknown)), cause)
+	detail := message.Advise(fmt.Sprintf("Error saving state: this run's last write of %s failed.", m.remote.name),
+		cause, advice+cutShortAdvice(unknown))
 	return diags.Append(tfdiags.Sourceless(tfdiags.Error, "Failed to persist state to backend", detail)), kept
 }

@@ -73,8 +73,10 @@ func (r *rescue) keep(content []byte, cause error) string {
 	}
 	return advice + "If that file is still there when this run has ended, the store lacks some of its work, " +
 		"and another apply would repeat that work. Mend the cause, remove this run's lock if it remains, and first run:\n" +
-		"  terraform state push " + text.Word(r.file.path)
+		"  terraform state push " + text.Word(r.file.path) + "\n\n" + deleteAfterPush
 }
+
+const deleteAfterPush = "After the push, delete the file. It holds the state's secrets, and the push does not remove it."
 
 const doNotPush = "Do NOT push that file: this run has lost the state to another, whose work the push would erase. " +
 	`Compare it with "terraform state pull", and import the resources that only the file has.`
@@ -122,9 +124,9 @@ func (r *rescue) discard() {
 // checkpoint, and again only if the advice turns from pushing the local copy to
 // not pushing it. A later outage gets one line.
 func (r *rescue) checkpointFailed(content []byte, cause error, outlook string) {
-	advice := outlook
+	detail := message.Explain(outlook, cause)
 	if content != nil {
-		advice += " " + r.keep(content, cause)
+		detail = message.Advise(outlook, cause, r.keep(content, cause))
 	}
 	warned := &r.warnedToPush
 	if superseded(cause) {
@@ -136,7 +138,7 @@ func (r *rescue) checkpointFailed(content []byte, cause error, outlook string) {
 	}
 	*warned = true
 	r.announced = true
-	r.console.Warn("A checkpoint could not be saved", message.Explain(advice, cause))
+	r.console.Warn("A checkpoint could not be saved", detail)
 }
 
 // cutShortAdvice lists the creates among operations whose outcome is unknown. A

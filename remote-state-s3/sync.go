@@ -120,6 +120,7 @@ func (s *State) Sync(ctx context.Context, plan SyncPlan, vet func(content []byte
 		return nil
 	}
 	s.ExpectApply()
+	s.key.Set.Hush(s.key.Problems.StockWriteTopic()) // its cure is this sync
 	version, err := s.Read(ctx)
 	switch {
 	case err != nil || version.Content == nil:

@@ -58,8 +58,21 @@ func (p printer) showReplaced(sides []*remotestate.Version, kept []byte) {
 		if fromErr != nil || toErr != nil {
 			continue // it is copied aside all the same
 		}
-		p.say(plain, "Compared with serial %d of %s:", from.Serial, replaced.Where)
-		p.showChanges(compare(from.State, to.State))
+		p.say(plain, "Compared with serial %d of %s, which is replaced:", from.Serial, replaced.Where)
+		p.showSides(compare(from.State, to.State))
 		p.blank()
+	}
+}
+
+// showSides is showDiff from the side of a fork that is replaced to the one that is kept.
+func (p printer) showSides(diff statediff.Diff) {
+	if !p.showDiff(diff) {
+		return
+	}
+	n := countSigns(diff)
+	p.say(bold, "Resources: %d only in the kept state (+), %d in both with other values (~), %d only in the replaced state (-).",
+		n[statediff.Added], n[statediff.Changed], n[statediff.Removed])
+	if n[statediff.Removed] > 0 {
+		p.say(amiss, "What only the replaced state has is forgotten, not destroyed. Import it, or an apply may create it a second time.")
 	}
 }

@@ -13,6 +13,7 @@ const (
 	codeUnreachable      = "bucket_unreachable"
 	codeBehind           = "bucket_behind"
 	codeDeleted          = "state_deleted"
+	codeOtherList        = "bucket_list_differs"
 	codeTooFew           = "too_few_buckets"
 	codeTableUnreachable = "table_unreachable"
 	codeDigestOpen       = "digest_open"
@@ -48,7 +49,7 @@ var conditionKinds = []conditionKind{
 	{words: saying("expired lock"), advice: "Expired lock: it blocks nothing. The next run takes it over. Or remove it with: terraform state sync -all"},
 	{codes: []string{codeInterrupted, codeUnfinished}, words: runWords,
 		advice: "Interrupted or unfinished: run `terraform plan` in that stack, which says what the run may have left. A sync does not clear this."},
-	{codes: []string{"bucket_list_differs"}, words: saying("other buckets")},
+	{codes: []string{codeOtherList}, words: saying("other buckets")},
 	{codes: []string{codeLeftover}, words: saying("leftover lock"), advice: "Leftover lock: it blocks nothing. Remove it with: terraform state sync -all"},
 	{codes: []string{codeDigestOpen}, words: saying("unfinished digest"),
 		advice: "Unfinished digest: the state is whole, but a run stopped before it had updated the digest. Update it with: terraform state sync -all"},
@@ -87,7 +88,7 @@ func conditions(status *remotestate.Status) []condition {
 			ranks = append(ranks, expiredKind)
 		case code != codeBehind:
 			ranks = append(ranks, kindOf(code))
-		case slices.Contains(status.Codes, "bucket_list_differs"):
+		case slices.Contains(status.Codes, codeOtherList):
 		case status.Mode == remotestate.ClientCopies && !slices.ContainsFunc(status.Buckets[1:], func(b remotestate.BucketStatus) bool { return b.HasState }):
 			ranks = append(ranks, unprotectedKind)
 		default:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ type estateOutput interface {
 
 // report does the work, shows it, and returns the worst of its outcomes. fine judges a state that did not fail.
 func (e *estate) report(verb string, work func(remotestate.Candidate) outcome, fine func(*remotestate.Status) bool) error {
-	var out estateOutput = &estateTable{estate: e}
+	var out estateOutput = &estateTable{estate: e, otherLists: map[string][]string{}}
 	if e.opts.json {
 		out = beginEstateJSON(e)
 	}
@@ -135,7 +136,9 @@ type estateTable struct {
 	advice []string
 	// reasons are the findings that are a state's own.
 	reasons []string
-	unseen  int
+	// otherLists has, for each finding of another list of buckets, the keys that share it.
+	otherLists map[string][]string
+	unseen     int
 }
 
 type estateLine struct {
@@ -156,8 +159,12 @@ func (t *estateTable) add(o outcome) {
 		}
 	}
 	for i, code := range status.Codes {
-		if conditionKinds[kindOf(code)].advice == "" {
-			t.reasons = append(t.reasons, key+": "+status.Problems[i])
+		switch finding := status.Problems[i]; {
+		case code == codeOtherList:
+			finding = strings.Replace(finding, fmt.Sprintf("state %q", status.Key), "The state", 1)
+			t.otherLists[finding] = append(t.otherLists[finding], key)
+		case conditionKinds[kindOf(code)].advice == "":
+			t.reasons = append(t.reasons, key+": "+finding)
 		}
 	}
 	if len(found) == 0 {
@@ -188,6 +195,24 @@ func (t *estateTable) add(o outcome) {
 	t.lines = append(t.lines, estateLine{rank, newRow(look, key, share, serial, written, strings.Join(words, "; "))})
 }
 
+// maxKeysNamed bounds the keys before a finding that they share. The table has them all.
+const maxKeysNamed = 3
+
+// otherListReasons gives each of those findings once.
+func (t *estateTable) otherListReasons() []string {
+	return convert(slices.Sorted(maps.Keys(t.otherLists)), func(finding string) string {
+		keys := t.otherLists[finding]
+		named := strings.Join(keys[:min(len(keys), maxKeysNamed)], ", ")
+		if more := len(keys) - maxKeysNamed; more > 0 {
+			named += fmt.Sprintf(" and %d more", more)
+		}
+		if len(keys) > 1 {
+			named = "For each of " + named
+		}
+		return named + ": " + finding
+	})
+}
+
 // asNarrow keeps a suggested sync to the states that this command went through.
 func (t *estateTable) asNarrow(advice string) string {
 	if !strings.HasSuffix(advice, " -all") {
@@ -213,7 +238,7 @@ func (t *estateTable) end(total tally, _ bool) {
 			unlisted = append(unlisted, fmt.Sprintf("Bucket %q in %s could not be listed, so a state that only it holds is missing here. -json has the error.", b.Bucket, b.Region))
 		}
 	}
-	t.bullets(slices.Concat(unlisted, t.reasons, convert(t.advice, t.asNarrow)))
+	t.bullets(slices.Concat(unlisted, t.reasons, t.otherListReasons(), convert(t.advice, t.asNarrow)))
 	if t.unseen > 0 {
 		t.say(plain, "A digest or a lock of %s could not be checked. -json says which, under \"unseen\".", count(t.unseen, "state"))
 	}

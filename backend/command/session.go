@@ -67,8 +67,11 @@ func (s *session) locked(operation string, f func() error) error {
 	info.Operation = operation
 	lock := locker.Locker{State: s.state, Wait: s.wait}
 	if _, err := lock.Acquire(info, s.opts.lockTimeout); err != nil {
-		return failf("Error acquiring the state lock", "%s\n\nNothing was changed. -lock-timeout waits for a run that is at work, "+
-			"and \"terraform force-unlock\" removes the lock of one that is dead.", sentence(err.Error()))
+		advice := "Nothing was changed."
+		if _, held := errors.AsType[*tfstatemgr.LockError](err); held {
+			advice += ` -lock-timeout waits for a run that is at work, and "terraform force-unlock" removes the lock of one that is dead.`
+		}
+		return failf("Error acquiring the state lock", "%s\n\n%s", sentence(err.Error()), advice)
 	}
 
 	err := f()

@@ -33,6 +33,38 @@ func Explain(verdict string, cause error) string {
 	return Because(errors.New(verdict), cause).Error()
 }
 
+// Advise is Explain with a cure, which follows any verdict that cause has of its own.
+func Advise(verdict string, cause error, cure string) string {
+	return Order(Explain(verdict, cause) + paragraphBreak + cure)
+}
+
+// CauseOf returns err's cause without its verdict and advice, or err if it has none.
+func CauseOf(err error) error {
+	if _, cause, found := strings.Cut(Order(err.Error()), paragraphBreak+causeLabel); found {
+		return errors.New(cause)
+	}
+	return err
+}
+
+// Remedy is a paragraph of an error, other than its first, that gives a command to run.
+type Remedy string
+
+func (r Remedy) Error() string { return string(r) }
+
+// WithoutRemedy wraps err, and leaves out its Remedy. It is for a caller that gives its own.
+func WithoutRemedy(err error) error { return withoutRemedy{err} }
+
+type withoutRemedy struct{ err error }
+
+func (w withoutRemedy) Error() string {
+	if remedy, ok := errors.AsType[Remedy](w.err); ok {
+		return strings.Replace(w.err.Error(), paragraphBreak+string(remedy), "", 1)
+	}
+	return w.err.Error()
+}
+
+func (w withoutRemedy) Unwrap() error { return w.err }
+
 // HasCause reports whether err has been given a verdict by Because.
 func HasCause(err error) bool { return strings.Contains(err.Error(), paragraphBreak+causeLabel) }
 

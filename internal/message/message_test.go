@@ -44,3 +44,21 @@ func TestFromSDK(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCureFollowsEveryVerdict(t *testing.T) {
+	const want = "the write failed\n\nToo few buckets\n\nPush the file\n\nCause: EOF"
+	if got := Advise("the write failed", Because(errors.New("too few buckets"), io.EOF), "Push the file"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestARemedyCanBeLeftOut(t *testing.T) {
+	err := Because(fmt.Errorf("the lock remains\n\n%w", Remedy("Remove it")), io.EOF)
+	const want = "the lock remains\n\nCause: EOF"
+	if got := WithoutRemedy(err); got.Error() != want || !errors.Is(got, io.EOF) {
+		t.Errorf("got %q, want %q around its cause", got, want)
+	}
+	if got := CauseOf(err).Error(); got != "EOF" {
+		t.Errorf("the cause is %q", got)
+	}
+}

@@ -104,7 +104,8 @@ func (o *observation) Judgement() *engine.Judgement {
 	case s.Change == consensus.Different:
 		j.Finding = o.engine.key.Problems.ListDiffers(s.Rule.Buckets)
 	case !s.Verified:
-		j.Finding = problem.FoundTooFew()
+		answered := func(c replica.Copy) bool { return c.Err == nil }
+		j.Finding = o.engine.set.Problems.FoundTooFew(len(slices.DeleteFunc(slices.Clone(s.copies), answered)))
 	case s.underStock != nil:
 		j.Finding = o.engine.key.Problems.OnlyPrimaryHasStockWrite(s.primary().Facts())
 	}

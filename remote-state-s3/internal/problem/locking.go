@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/hashicorp/terraform/s3ha/internal/message"
 )
 
 // WatchingLease is a line of progress.
@@ -30,11 +32,12 @@ func (s State) NothingToUnlock() *Problem {
 
 // NotReleased is for a release that failed.
 func (s State) NotReleased(id string, cause error) *Problem {
-	remedy := "If it does, remove it with"
+	verdict, remedy := "The lock may remain.", "If it does, remove it with"
 	if s.Store.LockTTL > 0 {
-		remedy = fmt.Sprintf("Its lease runs out within %s, and the next run then takes it over. To remove it sooner", s.Store.LockTTL)
+		verdict += fmt.Sprintf(" Its lease runs out within %s, and the next run then takes it over.", s.Store.LockTTL)
+		remedy = "To remove it sooner"
 	}
-	return newf(LockRemains, "The lock may remain. %s:\n  %s", remedy, unlockCommand(id)).because(cause)
+	return newf(LockRemains, "%s\n\n%w", verdict, message.Remedy(remedy+":\n  "+unlockCommand(id))).because(cause)
 }
 
 // NotLocked adds what to do next to an error from package lock, if there is advice for it.

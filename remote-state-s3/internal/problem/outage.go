@@ -42,7 +42,7 @@ func (s Store) withoutBucket(o Outage) string {
 		return fmt.Sprintf("Bucket %q does not answer, and %q is out as well. "+
 			"The state can be neither read nor changed until more buckets answer.", o.Bucket, o.AlsoOut[0])
 	case s.ClientReplication && s.group().ByMajority():
-		meaning := fmt.Sprintf("Work goes on without bucket %q for as long as the other two answer and have the state. "+
+		meaning := fmt.Sprintf("Bucket %q does not answer. A run can do without it if the other two answer and already have the state. "+
 			"When it is back, an apply or `terraform state sync` catches it up.", o.Bucket)
 		if !isReplica {
 			meaning += " If a lock is left there, it blocks only stock Terraform, until s3ha next takes the lock."
@@ -56,7 +56,7 @@ func (s Store) withoutBucket(o Outage) string {
 		return fmt.Sprintf("Work goes on in the primary. "+
 			"The replica %q cannot take over until it is back and S3 replication has caught it up.", o.Bucket)
 	case s.ClientReplication:
-		return "Reads are served by the replica. " + s.withoutPrimary()
+		return "Reads are served by the replica, if it has the state. " + s.withoutPrimary()
 	}
 	return "Reads are served by a replica that matches the digest. " + lateDigest + s.withoutPrimary()
 }
@@ -84,11 +84,23 @@ func (s Store) withoutTable(o Outage) string {
 	return "Reads take the digest from a replica's region. " + lateDigest + s.withoutPrimary()
 }
 
+// waitOrLastBucket gives the two ways on when two of three buckets are out.
+const waitOrLastBucket = "Wait and try again. If two buckets stay out, you can go on with the last one, " +
+	`as the manual describes under "Two of three buckets are out" (docs/outage.md)`
+
+// whenTooFew says how to go on after a read that too few buckets answered.
+func (s Store) whenTooFew() string {
+	if s.ClientReplication && s.group().ByMajority() {
+		return waitOrLastBucket
+	}
+	return "Try again when more buckets answer"
+}
+
 // duringOutage says what can be done while too little answers to write.
 func (s Store) duringOutage() string {
 	switch {
 	case s.ClientReplication && s.group().ByMajority():
-		return "Two of the three buckets must answer. The stored state is safe: try again when they do"
+		return "Two of the three buckets must answer. The stored state is safe. " + waitOrLastBucket
 	case s.Standby != "":
 		return fmt.Sprintf("The stored state is safe. A run fails over only as it begins, and only if %q answers: try again", s.Standby)
 	}
@@ -111,8 +123,8 @@ func (s State) ReplicaRefused(bucket string, cause error) error {
 }
 
 // TooFewToList is for a listing with no quorum.
-func TooFewToList(failures error) *Problem {
-	return newf(TooFewBuckets, "%w to list the workspaces. Try again when more of them answer.", ErrNoQuorum).because(failures)
+func (s Store) TooFewToList(failures error) *Problem {
+	return newf(TooFewBuckets, "%w to list the workspaces. %s.", ErrNoQuorum, s.whenTooFew()).because(failures)
 }
 
 // ListedWithoutPrimary warns of a listing that only replicas gave.

@@ -42,8 +42,10 @@ func (p *Problem) quoting(cause string) *Problem { return p.because(errors.New(c
 
 // warning gives a problem a headline.
 func (p *Problem) warning(summary, subject string) *Problem {
-	return &Problem{Code: p.Code, Summary: summary, Topic: summary + "\n" + subject, text: p.text}
+	return &Problem{Code: p.Code, Summary: summary, Topic: topic(summary, subject), text: p.text}
 }
+
+func topic(summary, subject string) string { return summary + "\n" + subject }
 
 func (p *Problem) Error() string { return message.Order(p.text.Error()) }
 

@@ -148,8 +148,8 @@ func (s State) TooFewToRead(shortfall Shortfall, failures error) *Problem {
 	case s.Store.group().IsPair():
 		why = "The primary or its replica must answer"
 	}
-	return newf(TooFewBuckets, "%w to read state %q. %s. Nothing was changed: try again when more buckets answer.",
-		ErrNoQuorum, s.Key, why).because(failures)
+	return newf(TooFewBuckets, "%w to read state %q. %s. Nothing was changed.\n\n%s.",
+		ErrNoQuorum, s.Key, why, s.Store.whenTooFew()).because(failures)
 }
 
 // Fork lists what each bucket holds. choices are the buckets that a repair could
@@ -192,7 +192,7 @@ func provenance(c Copy) string {
 	case r == nil:
 		return ", written without client replication"
 	default:
-		return fmt.Sprintf(", written %s ago (failovers and repairs so far: %d)", c.Age.Round(time.Second), r.Accepted.Epoch)
+		return fmt.Sprintf(", written %s ago", c.Age.Round(time.Second))
 	}
 }
 

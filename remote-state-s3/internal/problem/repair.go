@@ -59,9 +59,15 @@ func StepRetireDigest(id string) string {
 		"Pipelines without lock_id_prefix will no longer be locked out, so all of them must have it.", id)
 }
 
-// StepStopReplicating goes back to one bucket.
-func StepStopReplicating(stored []string) string {
-	return fmt.Sprintf("Stop replicating to %q. The copies in the other buckets stay, and are no longer kept up.", stored)
+// StepStopReplicating goes back to one bucket, home.
+func StepStopReplicating(stored []string, home string) string {
+	var dropped []Target
+	for _, bucket := range stored {
+		if bucket != home {
+			dropped = append(dropped, Target{Name: bucket})
+		}
+	}
+	return fmt.Sprintf("Stop replicating to %s. What is there stays, and is no longer kept up. Only bucket %q is written from now on.", Stores(dropped), home)
 }
 
 // StepCopy brings a standby's state to the bucket that runs write.

@@ -74,10 +74,14 @@ func FoundFork() *Problem {
 	return newf(Forked, "The state has forked: the buckets hold different histories, and no run can use it. Choose the bucket to keep, and run: terraform state repair -keep=BUCKET")
 }
 
-// FoundTooFew is for answers that prove nothing.
-func FoundTooFew() *Problem {
+// FoundTooFew is for answers that prove nothing. failed is the number of buckets that gave none.
+func (s Store) FoundTooFew(failed int) *Problem {
+	advice := "`terraform plan` says how to go on"
+	if failed > 1 {
+		advice = s.whenTooFew()
+	}
 	return newf(TooFewBuckets, "Too few buckets answered with a copy to tell which state is current. "+
-		"Those that did may be out of date. `terraform plan` says how to go on.")
+		"Those that did may be out of date. %s.", advice)
 }
 
 // FoundMismatch is for a digest that does not accept the state.

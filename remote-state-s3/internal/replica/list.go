@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/problem"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/storage"
 )
@@ -54,7 +53,7 @@ func (s *Set) List(ctx context.Context, prefix string) ([]Listing, error) {
 	case primary != nil && (s.Group.Alone() || (!reach.Unreachable(primary) && !byMajority)):
 		return nil, primary
 	case !enough(listings):
-		return nil, problem.TooFewToList(Failures(s, listings))
+		return nil, s.Problems.TooFewToList(Failures(s, listings))
 	case primary != nil:
 		s.Warn(s.Problems.ListedWithoutPrimary(prefix))
 	}

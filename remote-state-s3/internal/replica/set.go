@@ -128,3 +128,6 @@ func (s *Set) Warn(p *problem.Problem) {
 		s.Config.Warn(p.Summary, p.Error())
 	}
 }
+
+// Hush keeps Warn from showing a topic, as if it had been shown.
+func (s *Set) Hush(topic string) { s.Config.Memory.first(topic) }

@@ -37,7 +37,7 @@ func (o *observation) PlanRepair(keep *replica.Bucket) (*engine.RepairPlan, erro
 		if keep == nil && !decidesAlone {
 			return nil, key.Problems.NoQuorumOfOldList(stored.Buckets, kept.Bucket.Name)
 		}
-		plan.Steps = append(plan.Steps, problem.StepStopReplicating(stored.Buckets))
+		plan.Steps = append(plan.Steps, problem.StepStopReplicating(stored.Buckets, home.Bucket.Name))
 	}
 	if !stamp.Identical(kept.Doc, home.Doc) {
 		plan.Steps = append(plan.Steps, problem.StepCopy(kept.Facts(), home.Facts()))

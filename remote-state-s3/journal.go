@@ -135,8 +135,11 @@ func (s *State) readUntorn(ctx context.Context) (*Version, error) {
 			s.session = nil
 			return nil, err
 		}
-		was, is := s.judged.Current.Doc, seen.Judgement().Current.Doc
-		if is.Usable() && is.Sum == was.Sum && is.Record().Open && is.Record().Journal == was.Record().Journal {
+		again := seen.Judgement()
+		was, is := s.judged.Current.Doc, again.Current.Doc
+		// A copy that a read would not trust may be one that the run has left behind.
+		telling := again.Obstacle == nil && (!again.Uncommitted || version.Unverified)
+		if telling && is.Usable() && is.Sum == was.Sum && is.Record().Open && is.Record().Journal == was.Record().Journal {
 			return version, nil
 		}
 		if try == readTries {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -277,6 +278,37 @@ func TestASkimDoesNotJudgeAJournalThatIsOpen(t *testing.T) {
 		status, err := estate.Skim(s.ctx, key)
 		if s.must(err); !status.NeedsContent {
 			s.t.Fatal("the skim does not ask for the whole state")
+		}
+	})
+}
+
+// The run moves on in B and C while the reader is between the state and the journal. After that the reader
+// hears only A, whose unchanged copy does not show that the run has stood still.
+func TestOneBucketDoesNotConfirmThatAReadIsWhole(t *testing.T) {
+	journalStories(t, []string{"ABC"}, func(s *stage) {
+		x := s.start().scribe().records("a")
+		r := s.start()
+		var moved atomic.Bool
+		moveOn := sync.OnceFunc(func() {
+			x.reachOnly("BC")
+			s.must(x.checkpoint("b"))
+			x.base = x.current
+			x.records("c")
+			moved.Store(true)
+		})
+		r.intercept(func(_ context.Context, call memstore.Call, commit func() error) error {
+			switch {
+			case journalIn("A")(call):
+				moveOn()
+			case journalIn("BC")(call):
+				time.Sleep(100 * latency)
+			case moved.Load() && call.Store != "A":
+				return unreachable(call)
+			}
+			return commit()
+		})
+		if v, err := r.Read(r.ctx); err == nil && !v.Unverified && !strings.HasPrefix(summary(v), "s a") {
+			s.t.Fatalf("the read gives %q, with no warning", summary(v))
 		}
 	})
 }

@@ -169,6 +169,8 @@ func (st *Status) addDigest(d engine.Digest, place digest.Place) {
 		addItem(place.LegacyID, d.View.Legacy)
 	}
 	switch ruling := d.View.Facts(); {
+	case !d.View.Accepts(d.ShouldName) && d.ShouldName == nil && st.Mode != ClientCopies:
+		st.add(problem.FoundOnlyDigest(ruling, entry.Region))
 	case !d.View.Accepts(d.ShouldName):
 		st.add(problem.FoundMismatch(ruling, entry.Region, st.Mode == ClientCopies))
 	case ruling.Open && d.ShouldName != nil && !st.Run.Open:

@@ -13,7 +13,7 @@ set -euo pipefail
 export TF_IN_AUTOMATION=1 TF_INPUT=0
 # With a lease, a retry needs no force-unlock.
 export TF_S3_LOCK_TTL=${TF_S3_LOCK_TTL:-60s}
-# With any other interval a create can begin unrecorded, and the gate would not know of it.
+# This records each create before it begins even where there is no journal, as with release 0.1, so the gate knows of it.
 export TF_STATE_PERSIST_INTERVAL=${TF_STATE_PERSIST_INTERVAL:-0s}
 # Where init records the backend's arguments.
 backend_record=${TF_DATA_DIR:-.terraform}/terraform.tfstate

@@ -45,7 +45,11 @@ func StepsToClear(record statemgr.Record) (steps []string) {
 		steps = append(steps, "Mark the interrupted run as finished.")
 	}
 	for _, op := range record.Doubtful() {
-		steps = append(steps, fmt.Sprintf("Forget the interrupted %s of %s.", text.Plain(string(op.Action)), text.Plain(op.Address)))
+		step := fmt.Sprintf("Forget the interrupted %s of %s.", text.Plain(string(op.Action)), text.Plain(op.Address))
+		if op.Action == statemgr.Create {
+			step += " If its object exists, import it first."
+		}
+		steps = append(steps, step)
 	}
 	if record.Omitted > 0 {
 		steps = append(steps, fmt.Sprintf("Forget %d more interrupted operations, whose addresses are not on record.", record.Omitted))

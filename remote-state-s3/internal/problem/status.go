@@ -95,6 +95,12 @@ func FoundMismatch(d Digest, region string, bucketsDecide bool) *Problem {
 		region, d.ID, d.names(), command)
 }
 
+// FoundOnlyDigest is for a digest that names a state, where there is none.
+func FoundOnlyDigest(d Digest, region string) *Problem {
+	return newf(DigestMismatch, "The state is missing: the digest in %s, LockID %q, names %s. %s. If it was deleted on purpose, run: terraform state repair",
+		region, d.ID, d.names(), findGoodVersion)
+}
+
 // FoundDigestOpen is for an open digest beside a finished run.
 func FoundDigestOpen() *Problem {
 	return newf(DigestOpen, "The digest is unfinished: a run stored the state, and stopped before it had updated the digest. "+

@@ -137,8 +137,9 @@ func (s *State) readUntorn(ctx context.Context) (*Version, error) {
 		}
 		again := seen.Judgement()
 		was, is := s.judged.Current.Doc, again.Current.Doc
-		// A copy that a read would not trust may be one that the run has left behind.
-		telling := again.Obstacle == nil && (!again.Uncommitted || version.Unverified)
+		// A copy that a read would not trust, or that stands in for the primary's, may be one that the run has left behind.
+		lostPrimary := s.judged.Copies[0].Err == nil && again.Copies[0].Err != nil
+		telling := !lostPrimary && again.Obstacle == nil && (!again.Uncommitted || version.Unverified)
 		if telling && is.Usable() && is.Sum == was.Sum && is.Record().Open && is.Record().Journal == was.Record().Journal {
 			return version, nil
 		}

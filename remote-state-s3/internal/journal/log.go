@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/terraform/s3ha/internal/trace"
+	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/consensus"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/reach"
 	"github.com/hashicorp/terraform/s3ha/remote-state-s3/internal/replica"
 )
@@ -49,7 +50,7 @@ func (l *Log) opening() (write, error) {
 	w, err := l.next(l.found.carried())
 	w.keeps = func(old *object, e Entry) bool {
 		// Under other buckets, the one copy of an outvoted entry could be a quorum.
-		revived := slices.Contains(l.found.outvoted, e.Run) && !slices.Equal(old.Buckets, l.buckets)
+		revived := slices.Contains(l.found.outvoted, e.Run) && consensus.CompareLists(old.Buckets, l.buckets) != consensus.Same
 		return !revived && !hasRun(w.object, e.Run) && !slices.Contains(l.found.Spent, e.Run)
 	}
 	return w, err

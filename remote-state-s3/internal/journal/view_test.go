@@ -94,16 +94,16 @@ func TestCoversOnlyEntriesThatWereSeen(t *testing.T) {
 
 // An entry is judged by the buckets of the object that holds it, so an opening under other buckets must not keep an outvoted one.
 func TestAnOpeningKeepsAnOutvotedEntryOnlyUnderItsOwnBuckets(t *testing.T) {
-	for buckets, want := range map[string]bool{"B": true, "A": false} {
-		late := &object{Owner: "x", Seq: 2, Buckets: []string{"B"}, Entries: []Entry{{Run: "x", Base: 4, Serial: 5}}}
+	for buckets, want := range map[string]bool{"ABC": true, "ACB": true, "A": false} {
+		late := &object{Owner: "x", Seq: 2, Buckets: []string{"A", "B", "C"}, Entries: []Entry{{Run: "x", Base: 4, Serial: 5}}}
 		v := viewOf([3]*object{late, nil, nil})
-		log := &Log{Run: "y", found: v.Recover(9, statemgr.Record{}), buckets: []string{buckets}}
+		log := &Log{Run: "y", found: v.Recover(9, statemgr.Record{}), buckets: strings.Split(buckets, "")}
 		opening, err := log.opening()
 		if err == nil {
 			opening, err = opening.over(late)
 		}
 		if got := hasRun(opening.object, "x"); err != nil || got != want {
-			t.Errorf("under bucket %s: kept is %t, with error %v", buckets, got, err)
+			t.Errorf("under buckets %s: kept is %t, with error %v", buckets, got, err)
 		}
 	}
 }

@@ -81,7 +81,7 @@ func (o *observation) Judgement() *engine.Judgement {
 		Replaced:      s.winner(),
 		Obstacle:      o.obstacle(),
 		Provisional:   o.provisional(),
-		Uncommitted:   !s.Agreed && !o.engine.failingOver(s),
+		Uncommitted:   !o.engine.committed(s) && !o.engine.failingOver(s),
 		HighestSerial: s.copies.HighestSerial(),
 		Deciders:      o.engine.set.Names(),
 	}

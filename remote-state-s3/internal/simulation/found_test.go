@@ -282,15 +282,16 @@ func TestASkimDoesNotJudgeAJournalThatIsOpen(t *testing.T) {
 	})
 }
 
-// The run moves on in B and C while the reader is between the state and the journal. After that the reader
-// hears only A, whose unchanged copy does not show that the run has stood still.
-func TestOneBucketDoesNotConfirmThatAReadIsWhole(t *testing.T) {
-	journalStories(t, []string{"ABC"}, func(s *stage) {
+// The run moves on in the other buckets while the reader is between the state and the journal. After that
+// the reader hears only B, whose unchanged copy does not show that the run has stood still.
+func TestOneReplicaDoesNotConfirmThatAReadIsWhole(t *testing.T) {
+	journalStories(t, []string{"AB", "ABC"}, func(s *stage) {
 		x := s.start().scribe().records("a")
+		s.failover = []string{"B"}
 		r := s.start()
 		var moved atomic.Bool
 		moveOn := sync.OnceFunc(func() {
-			x.reachOnly("BC")
+			x.reachOnly("AC")
 			s.must(x.checkpoint("b"))
 			x.base = x.current
 			x.records("c")
@@ -298,11 +299,11 @@ func TestOneBucketDoesNotConfirmThatAReadIsWhole(t *testing.T) {
 		})
 		r.intercept(func(_ context.Context, call memstore.Call, commit func() error) error {
 			switch {
-			case journalIn("A")(call):
+			case journalIn("B")(call):
 				moveOn()
-			case journalIn("BC")(call):
+			case journalIn("AC")(call):
 				time.Sleep(100 * latency)
-			case moved.Load() && call.Store != "A":
+			case moved.Load() && call.Store != "B":
 				return unreachable(call)
 			}
 			return commit()
@@ -310,5 +311,18 @@ func TestOneBucketDoesNotConfirmThatAReadIsWhole(t *testing.T) {
 		if v, err := r.Read(r.ctx); err == nil && !v.Unverified && !strings.HasPrefix(summary(v), "s a") {
 			s.t.Fatalf("the read gives %q, with no warning", summary(v))
 		}
+	})
+}
+
+// Only the replica has the state, and the journal there is of a run that never fenced.
+func TestAReadAfterAFailoverIsConfirmed(t *testing.T) {
+	journalStories(t, []string{"AB"}, func(s *stage) {
+		s.outage("A")
+		s.failover = []string{"B"}
+		s.start().scribe().records("a").kill()
+		s.start().opens().kill()
+		s.failover = nil
+		s.outage("")
+		s.start().reads("s a")
 	})
 }

@@ -169,15 +169,20 @@ func TestAnOpeningKeepsAnEntryThatOnlyItsSlowestReadSaw(t *testing.T) {
 	})
 }
 
+// leaveStaleCopy ends two runs with the state "s b", while B keeps the first one's journal, which names "undone".
+func (s *stage) leaveStaleCopy() {
+	x := s.start().scribe().records("undone")
+	x.lose(journalIn("B"))
+	x.current = x.base
+	x.finish()
+	y := s.start()
+	y.lose(journalIn("B"))
+	y.scribe().records("b").finish()
+}
+
 func TestAFenceSettlesTheStaleCopyThatItsOpeningKept(t *testing.T) {
 	journalStories(t, []string{"AB", "ABC"}, func(s *stage) {
-		x := s.start().scribe().records("undone")
-		x.lose(journalIn("B"))
-		x.current = x.base
-		x.finish()
-		y := s.start()
-		y.lose(journalIn("B"))
-		y.scribe().records("b").finish()
+		s.leaveStaleCopy()
 		s.start().scribe().kill()
 		s.nextApplySees("s b", "")
 	})
@@ -186,13 +191,7 @@ func TestAFenceSettlesTheStaleCopyThatItsOpeningKept(t *testing.T) {
 // The resource "undone" has left the state since B's copy was written, so nothing may bring it back.
 func TestAnOpeningDoesNotSpreadAStaleCopy(t *testing.T) {
 	journalStories(t, []string{"AB", "ABC"}, func(s *stage) {
-		x := s.start().scribe().records("undone")
-		x.lose(journalIn("B"))
-		x.current = x.base
-		x.finish()
-		y := s.start()
-		y.lose(journalIn("B"))
-		y.scribe().records("b").finish()
+		s.leaveStaleCopy()
 		for range 2 {
 			s.start().opens().kill()
 			s.nextApplySees("s b", "")
